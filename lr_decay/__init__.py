@@ -1,0 +1,49 @@
+"""Learning-rate schedules for TensorFlow and Keras.
+
+The nine `tf.compat.v1.train` decay functions live here. They and the subpackages are loaded on
+first use, so `import lr_decay` imports no framework.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lr_decay.train import (
+        cosine_decay,
+        cosine_decay_restarts,
+        exponential_decay,
+        inverse_time_decay,
+        linear_cosine_decay,
+        natural_exp_decay,
+        noisy_linear_cosine_decay,
+        piecewise_constant,
+        piecewise_constant_decay,
+        polynomial_decay,
+    )
+
+__all__ = [
+    "cosine_decay",
+    "cosine_decay_restarts",
+    "exponential_decay",
+    "inverse_time_decay",
+    "linear_cosine_decay",
+    "natural_exp_decay",
+    "noisy_linear_cosine_decay",
+    "piecewise_constant",
+    "piecewise_constant_decay",
+    "polynomial_decay",
+]
+_SUBPACKAGES = ["adapters", "config", "keras", "optimizers", "schedules", "stateful"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"lr_decay.{name}")
+    if name in __all__:
+        globals()[name] = getattr(importlib.import_module("lr_decay.train"), name)
+        return globals()[name]
+    raise AttributeError(f"module 'lr_decay' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES]

@@ -1,0 +1,74 @@
+"""What the back ends for arrays and tensors share."""
+
+import abc
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lr_decay.ops.python import PYTHON, Ops, Phase, Value, is_number
+
+
+def _elementwise(name: str) -> Callable[..., Value]:
+    on_host = getattr(PYTHON, name)
+
+    def operation(self: "TensorOps", *operands: Value) -> Value:
+        if all(map(is_number, operands)):
+            return on_host(*operands)
+        return getattr(self.math, name)(*map(self.lift, operands))
+
+    return operation
+
+
+class TensorOps(Ops, abc.ABC):
+    """Computes without branching on the step, so that a formula can be traced."""
+
+    math: Any
+    """The framework's namespace of elementwise functions."""
+
+    sin = _elementwise("sin")
+    cos = _elementwise("cos")
+    exp = _elementwise("exp")
+    expm1 = _elementwise("expm1")
+    log = _elementwise("log")
+    log1p = _elementwise("log1p")
+    sqrt = _elementwise("sqrt")
+    floor = _elementwise("floor")
+    round = _elementwise("round")
+    square = _elementwise("square")
+    minimum = _elementwise("minimum")
+    maximum = _elementwise("maximum")
+    _pow = _elementwise("pow")
+
+    @abc.abstractmethod
+    def lift(self, value: Value) -> Value:
+        """A Python number as a tensor; a tensor as it is."""
+
+    @abc.abstractmethod
+    def enter(self, step: Value) -> Value:
+        """The user's step in the type that formulas compute in."""
+
+    @abc.abstractmethod
+    def leave(self, rate: Value, step: Value, dtype: Any) -> Value:
+        """A formula's result in the user's dtype, with at least the step's shape."""
+
+    def to_host(self, step: Value) -> float | None:
+        return None
+
+    def pow(self, base: Value, exponent: Value) -> Value:
+        return base if is_number(exponent) and exponent == 1 else self._pow(base, exponent)
+
+    def geometric(self, scale: Value, ratio: Value, count: Value) -> Value:
+        if is_number(ratio) and ratio == 1:
+            return scale
+        power = self.pow(ratio, self.real(count))
+        if is_number(ratio) and ratio < 1:
+            return scale * power
+        return scale * self.where(abs(scale) > 0, power, self.minimum(power, 1e30))
+
+    def switch(self, step: Value, boundaries: Sequence[Value], phase: Phase) -> Value:
+        rate = phase(0, step, self)
+        for index, boundary in enumerate(boundaries, 1):
+            since = self.add_steps(step, -boundary)
+            if is_number(since) and since < 0:
+                break
+            rate = self.where(since < 0, rate, phase(index, self.maximum(since, 0), self))
+        return rate

@@ -1,0 +1,47 @@
+"""The package's metadata. Tool settings are in pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+EXTRAS = {
+    "plot": ["matplotlib>=3.8"],
+    "torch": ["torch>=2.2"],
+    "paddle": ["paddlepaddle>=3.0"],
+    "tf-keras": ["tf_keras"],
+    "examples": ["matplotlib>=3.8", "scikit-learn"],
+}
+# The peers that the tests compare with. torch is pinned because its releases differ by gigabytes.
+TEST_TOOLS = ["hypothesis", "mpmath", "pytest", "pytest-xdist"]
+TEST_PEERS = ["jax", "optax", "tensorboard", "torch==2.13.0"]
+LINTERS = ["mypy", "ruff"]
+
+setup(
+    name="lr_decay",
+    version="0.1.0",
+    description="Exact, fast learning-rate schedules for TensorFlow and Keras",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    packages=find_packages(include=["lr_decay", "lr_decay.*"]),
+    package_data={"lr_decay": ["py.typed"]},
+    python_requires=">=3.11",
+    install_requires=[
+        "absl-py>=2.1",
+        "array-api-compat>=1.12",
+        "keras>=3.12",
+        "numpy>=1.26",
+        "plotext>=6.1,<7",
+        "ruamel.yaml>=0.18",
+        "tensorflow>=2.20",
+    ],
+    extras_require={
+        **EXTRAS,
+        "dev": sorted({*sum(EXTRAS.values(), []), *TEST_TOOLS, *TEST_PEERS, *LINTERS}),
+    },
+    entry_points={"console_scripts": ["lr-decay = lr_decay.cli:run"]},
+    classifiers=[
+        "Programming Language :: Python :: 3",
+        "Topic :: Scientific/Engineering :: Artificial Intelligence",
+        "Typing :: Typed",
+    ],
+)

@@ -1,0 +1,204 @@
+"""The kinds of argument that schedules take. Annotating a field with one gets it checked."""
+
+import dataclasses
+import functools
+import inspect
+import itertools
+import math
+import numbers
+import types
+import typing
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any, Literal, ParamSpec, TypeAlias, TypeVar
+
+import numpy as np
+
+from lr_decay import ops
+from lr_decay.ops import Value
+
+Check: TypeAlias = Callable[[str, Any], Any]
+"""Given an argument's name and value, returns the value in its stored form or raises."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Bounded:
+    """A finite number above a bound, or a TensorFlow tensor or Variable of such numbers."""
+
+    wanted: str
+    bound: float = 0.0
+    strict: bool = False
+    counts_steps: bool = False
+
+    def __call__(self, name: str, value: Any) -> Value:
+        if not ops.is_number(value):
+            value = ops.unwrap(value)
+            if ops.is_tensorflow(value):
+                return self._check_tensor(name, value)
+            value = self._to_number(name, value)
+        if not (self.bound < value < math.inf or (value == self.bound == 0 and not self.strict)):
+            raise ValueError(f"{name} must be {self.wanted}, got {value!r}.{self._hint(value)}")
+        return ops.tidy(value) if self.counts_steps else float(value)
+
+    def _to_number(self, name: str, value: Any) -> float:
+        if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+            value = value.item()
+        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise TypeError(
+                f"{name} must be {self.wanted}, got {value!r} of type {type(value).__name__}."
+            )
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+
+    def _check_tensor(self, name: str, tensor: Value) -> Value:
+        tensorflow = ops.tensorflow_ops()
+        known = tensorflow.current_value(tensorflow.check(tensor, name))
+        for number in () if known is None else known.flat:
+            self(name, number)
+        return tensor
+
+    def _hint(self, value: float) -> str:
+        if self.counts_steps and value in (-1, -2):
+            return " tf.data reports -1 and -2 for an infinite and an unknown size."
+        return ""
+
+
+Rate: TypeAlias = Annotated[Value, Bounded("a finite number, 0 or more")]
+Factor: TypeAlias = Rate
+Positive: TypeAlias = Annotated[Value, Bounded("a finite number above 0", strict=True)]
+Length: TypeAlias = Annotated[
+    Value, Bounded("a finite number of steps above 0", strict=True, counts_steps=True)
+]
+Steps: TypeAlias = Annotated[
+    Value, Bounded("a finite number of steps, 0 or more", counts_steps=True)
+]
+Offset: TypeAlias = Annotated[
+    Value, Bounded("a finite number of steps", bound=-math.inf, counts_steps=True)
+]
+
+
+def _check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise TypeError(f"{name} must be true or false, got {value!r}.")
+    return bool(value)
+
+
+def _check_int(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, got {value!r}.")
+    return int(value)
+
+
+def _check_choice(choices: tuple[str, ...], name: str, value: Any) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+    return value
+
+
+def _check_instance(kind: type, name: str, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a {kind.__name__}, got {value!r}.")
+    return value
+
+
+def _check_sequence(check: Check, name: str, values: Any) -> Any:
+    values = ops.unwrap(values)
+    if ops.is_tensorflow(values) and values.shape.rank and values.shape[0] is not None:
+        return check(name, values)
+    listed = isinstance(values, Iterable) and getattr(values, "shape", None) != ()
+    if not listed or isinstance(values, str | dict | set) or ops.is_tensorflow(values):
+        raise TypeError(f"{name} must be a list, got {values!r}.")
+    items = tuple(check(f"{name}[{index}]", value) for index, value in enumerate(values))
+    return ops.Table(items) if all(map(ops.is_number, items)) else items
+
+
+def _check_union(options: tuple[Any, ...]) -> Check:
+    """`None`, and instances of a class among the options, pass; the first option checks the rest."""
+    classes = tuple(option for option in options[1:] if isinstance(option, type))
+    check = check_for(options[0])
+    return lambda name, value: value if isinstance(value, classes) else check(name, value)
+
+
+def check_for(hint: Any) -> Check:
+    """The check that a type annotation stands for."""
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated and isinstance(parts[-1], Bounded):
+        return parts[-1]
+    if origin is Literal:
+        return functools.partial(_check_choice, parts)
+    if origin in (Sequence, list) or (origin is tuple and parts[1:] == (...,)):
+        return functools.partial(_check_sequence, check_for(parts[0]))
+    if origin in (typing.Union, types.UnionType):
+        return _check_union(parts)
+    if hint in _PLAIN_TYPES:
+        return _PLAIN_TYPES[hint]
+    if isinstance(hint, type) and hint is not Any:
+        return functools.partial(_check_instance, hint)
+    return lambda name, value: value
+
+
+_PLAIN_TYPES: dict[Any, Check] = {
+    bool: _check_flag,
+    int: _check_int,
+    float: Bounded("a finite number", bound=-math.inf),
+}
+
+
+def hint_parts(hint: Any) -> list[Any]:
+    """An annotation and all that it is made of, at any depth."""
+    return [hint, *(part for inner in typing.get_args(hint) for part in hint_parts(inner))]
+
+
+def counts_steps(hint: Any) -> bool:
+    """Whether an annotation stands for a number of steps, or a list of them."""
+    return any(isinstance(part, Bounded) and part.counts_steps for part in hint_parts(hint))
+
+
+@functools.cache
+def hints_of(builder: Callable[..., Any]) -> dict[str, Any]:
+    """The annotation of each argument of a dataclass or a function."""
+    hints = typing.get_type_hints(builder, include_extras=True)
+    return {name: hints.get(name, Any) for name in inspect.signature(builder).parameters}
+
+
+@functools.cache
+def checks_of(builder: Callable[..., Any]) -> dict[str, Check]:
+    return {name: check_for(hint) for name, hint in hints_of(builder).items()}
+
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def checked(function: Callable[P, R]) -> Callable[P, R]:
+    """Checks a function's arguments against their annotations, as a Schedule's are."""
+    signature = inspect.signature(function)
+
+    @ops.unconverted
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        given, checks = signature.bind(*args, **kwargs), checks_of(function)
+        for name, value in given.arguments.items():
+            given.arguments[name] = checks[name](name, value)
+        return function(*given.args, **given.kwargs)
+
+    return call
+
+
+def known(value: Value) -> Any:
+    """A parameter's present value in plain Python, or None if only a running graph has it."""
+    if not ops.is_tensorflow(value):
+        return value
+    array = ops.tensorflow_ops().current_value(value)
+    return None if array is None else array.tolist()
+
+
+def check_intervals(boundaries: Any, name: str, items: Any) -> None:
+    """Raises unless `boundaries` are sorted and have one of `items` on each side."""
+    edges, count = (x.shape[0] if ops.is_tensorflow(x) else len(x) for x in (boundaries, items))
+    if count != edges + 1:
+        raise ValueError(
+            f"{name} must be one longer than boundaries, got {count} {name} and {edges} boundaries."
+        )
+    values = [value for value in map(known, known(boundaries) or ()) if value is not None]
+    for earlier, later in itertools.pairwise(values):
+        if later < earlier:
+            raise ValueError(f"boundaries must be in rising order, got {earlier} before {later}.")

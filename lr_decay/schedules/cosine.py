@@ -1,0 +1,120 @@
+"""The cosine family."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lr_decay.ops import Ops, Value, is_number
+from lr_decay.schedules import noise, periods
+from lr_decay.schedules.arguments import Factor, Length, Positive, Rate
+from lr_decay.schedules.base import Phase, Schedule
+from lr_decay.schedules.ramps import half_cosine
+
+
+@dataclass(frozen=True)
+class Cosine(Schedule):
+    """Half a cosine from `learning_rate` to `alpha * learning_rate` over `decay_steps`.
+
+    >>> round(Cosine(0.1, 1000)(500), 12)
+    0.05
+    """
+
+    learning_rate: Rate
+    decay_steps: Length
+    alpha: Factor = 0.0
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        left = ops.maximum(self.decay_steps - step, 0) / self.decay_steps
+        return _above_floor(self.learning_rate, self.alpha, half_cosine(left, ops))
+
+
+@dataclass(frozen=True)
+class CosineRestarts(Schedule):
+    """`Cosine` over and over (SGDR; Loshchilov and Hutter, 2017).
+
+    Period i lasts `first_decay_steps * t_mul ** i` steps and is `m_mul ** i` times as high above
+    the floor. With `t_mul < 1` the periods run out, and the rate stays on the floor.
+
+    >>> CosineRestarts(0.1, 1000, t_mul=1.1, m_mul=0.5)(2100)
+    0.025
+    """
+
+    learning_rate: Rate
+    first_decay_steps: Length
+    t_mul: Positive = 2.0
+    m_mul: Factor = 1.0
+    alpha: Factor = 0.0
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        index, left = periods.locate(step, self.first_decay_steps, self.t_mul, ops)
+        height = ops.geometric(half_cosine(left, ops), self.m_mul, index)
+        return _above_floor(self.learning_rate, self.alpha, height)
+
+    def span(self) -> float:
+        return self.first_decay_steps * sum(self.t_mul**index for index in range(4))
+
+    def phases(self) -> Iterator[Phase]:
+        for index, start in enumerate(periods.first_steps(self.first_decay_steps, self.t_mul)):
+            yield Phase(start, "restart" if index else "cosine")
+
+
+def _above_floor(rate: Rate, alpha: Factor, height: Value) -> Value:
+    if is_number(alpha) and alpha == 0:
+        return rate * height
+    return rate * (1 - alpha) * height + rate * alpha
+
+
+@dataclass(frozen=True)
+class LinearCosine(Schedule):
+    """`learning_rate * ((alpha + 1 - q) * cos(pi * num_periods * q) ** 2 + beta)`.
+
+    q goes from 0 to 1 over `decay_steps` (Bello et al., 2017).
+
+    >>> round(LinearCosine(1.0, 100, beta=0.0)(50), 12)
+    0.25
+    """
+
+    learning_rate: Rate
+    decay_steps: Length
+    num_periods: Factor = 0.5
+    alpha: Factor = 0.0
+    beta: Factor = 0.001
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        return _linear_cosine(self, ops.minimum(step, self.decay_steps), self.alpha, ops)
+
+
+@dataclass(frozen=True)
+class NoisyLinearCosine(Schedule):
+    """`LinearCosine` with normal noise added to `alpha`, and never below 0.
+
+    The variance is `initial_variance / (1 + step) ** variance_decay`. The noise is a function of
+    `seed` and the step alone, so every replica, back end and resumed run sees the same.
+
+    >>> NoisyLinearCosine(0.1, 1000, seed=7)(10) == NoisyLinearCosine(0.1, 1000, seed=7)(10)
+    True
+    """
+
+    learning_rate: Rate
+    decay_steps: Length
+    initial_variance: Factor = 1.0
+    variance_decay: Factor = 0.55
+    num_periods: Factor = 0.5
+    alpha: Factor = 0.0
+    beta: Factor = 0.001
+    seed: int = 0
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        done = ops.minimum(step, self.decay_steps)
+        decay = ops.pow(1.0 + done, -self.variance_decay)
+        jitter = noise.normal(self.seed, done, self.initial_variance * decay, ops)
+        return ops.maximum(_linear_cosine(self, done, self.alpha + jitter, ops), 0.0)
+
+
+def _linear_cosine(
+    schedule: LinearCosine | NoisyLinearCosine, done: Value, lift: Value, ops: Ops
+) -> Value:
+    left = (schedule.decay_steps - done) / schedule.decay_steps
+    # The angle is measured back from the end, so that a tail near 0 keeps its digits.
+    angle = left * (math.pi * schedule.num_periods) + math.pi * (0.5 - schedule.num_periods % 1)
+    return schedule.learning_rate * ((lift + left) * ops.square(ops.sin(angle)) + schedule.beta)

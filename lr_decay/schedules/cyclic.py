@@ -1,0 +1,103 @@
+"""Schedules that rise and fall."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from lr_decay.ops import Ops, Value, is_number, tidy
+from lr_decay.schedules.arguments import Length, Positive, Rate, Steps, known
+from lr_decay.schedules.base import Phase, Schedule
+from lr_decay.schedules.ramps import Shape, half_cosine, ramp
+
+
+@dataclass(frozen=True)
+class Cyclic(Schedule):
+    """From `base` to `peak` in `up_steps` and back in `down_steps`, for ever (Smith, 2017).
+
+    `down_steps` defaults to `up_steps`. The height above `base` stays (`triangular`), halves with
+    each cycle (`halving`), or is multiplied by `gamma` at each step (`exponential`).
+
+    >>> schedule = Cyclic(0.0, 1.0, 10, mode="halving")
+    >>> schedule(10), schedule(20), schedule(30)
+    (1.0, 0.0, 0.5)
+    """
+
+    base: Rate
+    peak: Rate
+    up_steps: Length
+    down_steps: Length | None = None
+    mode: Literal["triangular", "halving", "exponential"] = "triangular"
+    gamma: Positive = 1.0
+    shape: Literal["linear", "cosine"] = "linear"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mode != "exponential" and known(self.gamma) != 1:
+            raise ValueError(f"gamma={self.gamma!r} needs mode='exponential', got {self.mode!r}.")
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        up = self.up_steps
+        down = up if self.down_steps is None else self.down_steps
+        cycle, done = ops.divmod(step, tidy(up + down))
+        height = ops.minimum(done / up, (down - (done - up)) / down)
+        if self.shape == "cosine":
+            height = half_cosine(height, ops)
+        height = (self.peak - self.base) * height
+        if self.mode == "halving":
+            height = ops.geometric(height, 0.5, cycle)
+        elif self.mode == "exponential":
+            height = ops.geometric(height, self.gamma, step)
+        return self.base + height
+
+    def span(self) -> float:
+        return 4 * (self.up_steps + (self.down_steps or self.up_steps))
+
+
+@dataclass(frozen=True)
+class OneCycle(Schedule):
+    """Up from `start` to `peak`, then down to `end` at `total_steps` (Smith and Topin, 2019).
+
+    By default the rise takes 30% of the steps, `start` is `peak / 25` and `end` is `start / 1e4`.
+    With `three_phase` the rate first returns to `start`, as fast as it rose.
+
+    >>> schedule = OneCycle(1.0, 100)
+    >>> schedule(0), schedule(30), schedule(100)
+    (0.04, 1.0, 4e-06)
+    """
+
+    peak: Rate
+    total_steps: Length
+    warmup_steps: Steps | None = None
+    start: Rate | None = None
+    end: Rate | None = None
+    shape: Shape = "cosine"
+    three_phase: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        warmup, total = known(self.warmup_steps), known(self.total_steps)
+        rises = 2 if self.three_phase else 1
+        if is_number(warmup) and is_number(total) and rises * warmup > total:
+            twice = "With three_phase, twice " if self.three_phase else ""
+            raise ValueError(f"{twice}warmup_steps={warmup} must fit in total_steps={total}.")
+
+    def _boundaries(self) -> tuple[Value, ...]:
+        rise = tidy(self.total_steps * 3 / 10) if self.warmup_steps is None else self.warmup_steps
+        return (rise, tidy(2 * rise)) if self.three_phase else (rise,)
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        boundaries = self._boundaries()
+        start = self.peak / 25 if self.start is None else self.start
+        end = start / 1e4 if self.end is None else self.end
+        rates = (start, self.peak, start, end) if self.three_phase else (start, self.peak, end)
+
+        def phase(index: int, since: Value, ops: Ops) -> Value:
+            steps = self.total_steps - boundaries[-1] if index == len(boundaries) else boundaries[0]
+            if is_number(steps) and steps == 0:
+                return rates[index]
+            return ramp(rates[index], rates[index + 1], steps, self.shape, since, ops)
+
+        return ops.switch(step, boundaries, phase)
+
+    def phases(self) -> Iterator[Phase]:
+        return map(Phase, (0, *self._boundaries()), ("warmup", "decay", "final decay"))

@@ -1,0 +1,81 @@
+"""Schedules that keep falling and never end."""
+
+from dataclasses import dataclass
+
+from lr_decay.ops import Ops, Value
+from lr_decay.schedules.arguments import Factor, Length, Rate
+from lr_decay.schedules.base import Schedule
+
+
+@dataclass(frozen=True)
+class _Periodic(Schedule):
+    """A decay in `p = step / decay_steps`, which `staircase` rounds down."""
+
+    learning_rate: Rate
+    decay_steps: Length
+    decay_rate: Factor
+    staircase: bool = False
+
+    def _periods(self, step: Value, ops: Ops) -> Value:
+        return ops.divmod(step, self.decay_steps)[0] if self.staircase else step / self.decay_steps
+
+    def span(self) -> float:
+        """Five periods or more: enough for the rate to fall to a tenth, if it ever does."""
+        spans = (5 * self.decay_steps * 2**doublings for doublings in range(30))
+        return next((s for s in spans if self(s) <= self(0) / 10), 5 * self.decay_steps)
+
+
+@dataclass(frozen=True)
+class Exponential(_Periodic):
+    """`learning_rate * decay_rate ** (step / decay_steps)`; `staircase` floors the exponent.
+
+    >>> Exponential(0.1, 1000, 0.5, staircase=True)(2999)
+    0.025
+    """
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        return ops.geometric(self.learning_rate, self.decay_rate, self._periods(step, ops))
+
+
+@dataclass(frozen=True)
+class NaturalExp(_Periodic):
+    """`learning_rate * exp(-decay_rate * step / decay_steps)`; `staircase` floors the ratio.
+
+    >>> round(NaturalExp(1.0, 100, 0.5)(200), 6)
+    0.367879
+    """
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        return self.learning_rate * ops.exp(-self.decay_rate * self._periods(step, ops))
+
+
+@dataclass(frozen=True)
+class InverseTime(_Periodic):
+    """`learning_rate / (1 + decay_rate * step / decay_steps)`; `staircase` floors the ratio.
+
+    >>> InverseTime(0.1, 100, 0.5)(200)
+    0.05
+    """
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        return self.learning_rate / (1 + self.decay_rate * self._periods(step, ops))
+
+
+@dataclass(frozen=True)
+class InverseSqrt(Schedule):
+    """`learning_rate / sqrt(1 + step / timescale)`.
+
+    After a warmup of `timescale` steps this is the Transformer's schedule (Vaswani et al., 2017).
+
+    >>> InverseSqrt(0.1, 4000).warmup(4000)(16_000)
+    0.05
+    """
+
+    learning_rate: Rate
+    timescale: Length
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        return self.learning_rate / ops.sqrt(1 + step / self.timescale)
+
+    def span(self) -> float:
+        return 15 * self.timescale

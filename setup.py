@@ -36,7 +36,7 @@ setup(
     ],
     extras_require={
         **EXTRAS,
-        "dev": sorted({*sum(EXTRAS.values(), []), *TEST_TOOLS, *TEST_PEERS, *LINTERS}),
+        "dev": sorted(set().union(*EXTRAS.values(), TEST_TOOLS, TEST_PEERS, LINTERS)),
     },
     entry_points={"console_scripts": ["lr-decay = lr_decay.cli:run"]},
     classifiers=[

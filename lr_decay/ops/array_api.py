@@ -110,8 +110,6 @@ class Narrow32Ops(ArrayOps):
     exact_up_to = 2**31 - 1
 
     def lift(self, value: Value) -> Value:
-        if isinstance(value, np.ndarray) and value.dtype.kind == "i":
-            value = value.clip(-self.exact_up_to, self.exact_up_to)
         return self.math.asarray(value)
 
     def real(self, x: Value) -> Value:

@@ -6,6 +6,7 @@ import inspect
 import itertools
 import math
 import numbers
+import sys
 import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +19,10 @@ from lr_decay.ops import Value
 
 Check: TypeAlias = Callable[[str, Any], Any]
 """Given an argument's name and value, returns the value in its stored form or raises."""
+
+
+class NotANumberError(TypeError, ValueError):
+    """A string where a number belongs is as much a wrong value as a wrong type."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +40,8 @@ class Bounded:
             if ops.is_tensorflow(value):
                 return self._check_tensor(name, value)
             value = self._to_number(name, value)
-        if not (self.bound < value < math.inf or (value == self.bound == 0 and not self.strict)):
+        above = value > self.bound if self.strict else value >= self.bound
+        if not (above and abs(value) <= sys.float_info.max):
             raise ValueError(f"{name} must be {self.wanted}, got {value!r}.{self._hint(value)}")
         return ops.tidy(value) if self.counts_steps else float(value)
 
@@ -43,7 +49,7 @@ class Bounded:
         if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
             value = value.item()
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
-            raise TypeError(
+            raise NotANumberError(
                 f"{name} must be {self.wanted}, got {value!r} of type {type(value).__name__}."
             )
         return int(value) if isinstance(value, numbers.Integral) else float(value)
@@ -111,7 +117,7 @@ def _check_sequence(check: Check, name: str, values: Any) -> Any:
 
 
 def _check_union(options: tuple[Any, ...]) -> Check:
-    """`None`, and instances of a class among the options, pass; the first option checks the rest."""
+    """The first option checks whatever is not `None` or of a class among the other options."""
     classes = tuple(option for option in options[1:] if isinstance(option, type))
     check = check_for(options[0])
     return lambda name, value: value if isinstance(value, classes) else check(name, value)

@@ -22,10 +22,8 @@ def locate(step: Value, first: Value, factor: Value, ops: Ops) -> tuple[Value, V
     if not table:
         return _locate_by_logarithm(step, first, factor, ops)
     index = ops.search(table.restarts, step, True)
-    done = step - ops.take(table.first_steps, index)
-    return index, (ops.take(table.left_at_first_step, index) - done) / ops.take(
-        table.lengths, index
-    )
+    left = (ops.take(table.whole_ends, index) - step) + ops.take(table.end_fractions, index)
+    return index, left / ops.take(table.lengths, index)
 
 
 def first_steps(first: float, factor: float) -> Iterator[int]:
@@ -48,11 +46,11 @@ def _exact_periods(first: float, factor: float) -> Iterator[tuple[int, int, int]
 
 
 class _Periods(NamedTuple):
-    """A row for each period. Counting from a whole step keeps int32 steps exact too."""
+    """A row for each period. Its end is split, so that the steps left are counted exactly."""
 
     restarts: Table
-    first_steps: Table
-    left_at_first_step: Table
+    whole_ends: Table
+    end_fractions: Table
     lengths: Table
 
 
@@ -70,7 +68,8 @@ def _table(first: float, factor: float, last_step: int) -> _Periods | None:
         # A start just past a whole step must not round down onto it.
         restart = max(start / unit, math.nextafter(whole - 1, math.inf))
         length = min(length, int(_ENDLESS) * unit)
-        rows.append((restart, whole, (start + length - whole * unit) / unit, length / unit))
+        end = min((start + length) // unit, last_step)
+        rows.append((restart, end, (start + length - end * unit) / unit, length / unit))
     else:
         # Shrinking periods have a finite sum, and from there on nothing is left.
         numerator, denominator = as_typed(factor)

@@ -1,12 +1,13 @@
 """Schedules that go from one rate to another."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from lr_decay.ops import Ops, Value, is_number
 from lr_decay.schedules.arguments import Factor, Length, Rate, Steps
-from lr_decay.schedules.base import Schedule
+from lr_decay.schedules.base import Phase, Schedule
 
 Shape: TypeAlias = Literal["linear", "cosine", "1-sqrt"]
 
@@ -76,6 +77,9 @@ class Ramp(Schedule):
 
     def formula(self, step: Value, ops: Ops) -> Value:
         return ramp(self.start, self.end, self.steps, self.shape, step, ops)
+
+    def phases(self) -> Iterator[Phase]:
+        yield Phase(0, self.shape)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Picks the few steps of a long run that show all of its shape."""
 
+import itertools
 import math
 
 import numpy as np
@@ -35,7 +36,7 @@ def sample(schedule: Schedule, steps: int, columns: int = 2000) -> tuple[np.ndar
     rates = schedule(candidates)
     keep = [np.searchsorted(candidates, edges)]
     cuts = np.unique(np.searchsorted(candidates, np.linspace(0, steps, columns + 1)))
-    for low, high in zip(cuts, cuts[1:]):
+    for low, high in itertools.pairwise(cuts):
         keep.append(low + np.array([rates[low:high].argmin(), rates[low:high].argmax()]))
     chosen = np.unique(np.concatenate(keep))
     return candidates[chosen], rates[chosen]

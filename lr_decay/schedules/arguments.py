@@ -49,9 +49,8 @@ class Bounded:
         if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
             value = value.item()
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
-            raise NotANumberError(
-                f"{name} must be {self.wanted}, got {value!r} of type {type(value).__name__}."
-            )
+            found = "no value" if value is None else f"{value!r} of type {type(value).__name__}"
+            raise NotANumberError(f"{name} must be {self.wanted}, got {found}.")
         return int(value) if isinstance(value, numbers.Integral) else float(value)
 
     def _check_tensor(self, name: str, tensor: Value) -> Value:

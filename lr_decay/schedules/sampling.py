@@ -45,8 +45,8 @@ def sample(schedule: Schedule, steps: int, columns: int = 2000) -> tuple[np.ndar
 def _dense_steps(steps: int, starts: np.ndarray) -> np.ndarray:
     if steps <= _EVALUATIONS:
         return np.arange(steps)
-    # An even stride could fall in time with a cycle and see a flat line. The golden ratio cannot.
-    spread = np.arange(_EVALUATIONS) * ((math.sqrt(5) - 1) / 2) % 1 * steps
+    # An even stride could fall in time with a cycle and see a flat line.
+    spread = np.random.default_rng(0).integers(steps, size=_EVALUATIONS)
     # What is brief tends to happen just after a phase begins.
     early = starts[:100, None] + np.geomspace(1, steps, 1000)
     return np.r_[spread, early[early < steps]].astype(np.int64)

@@ -1,0 +1,4 @@
+from lr_decay.cli import run
+
+if __name__ == "__main__":
+    run()

@@ -4,6 +4,7 @@ Each mode takes `build(step)`, which calls a decay function, and a list of steps
 rates. Importing this module splits the CPU in two, which must precede TensorFlow's first op.
 """
 
+import functools
 import tempfile
 
 import numpy as np
@@ -17,7 +18,9 @@ v1 = tf.compat.v1
 _STEP = tf.TensorSpec([], tf.int64)
 
 
+@functools.cache
 def two_cpus():
+    """One for the process: TensorFlow would mix up the collective ops of several."""
     return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lr_decay import config
+from lr_decay.config.data import hand_down_units
 from lr_decay.config.errors import located
 from lr_decay.config.lengths import Units
 from lr_decay.schedules import Length, Schedule, registry, sampling
-from lr_decay.schedules.arguments import check_for
+from lr_decay.schedules.arguments import check
 
 
 class Run(NamedTuple):
@@ -40,14 +41,14 @@ def _read(source: str, settings: Sequence[str], steps: str | None) -> Run:
     )
     data = config.read(source) if is_file else {"type": source}
     if "type" not in data and isinstance(data.get("learning_rate"), dict):
-        data = data["learning_rate"]  # The file describes a whole optimizer.
+        data = hand_down_units(data)["learning_rate"]  # The file describes a whole optimizer.
     data = {**data, **_parse_settings(settings)}
     with located(source if is_file else ""):
         schedule = config.from_dict(data)
         units = Units().updated(data)
     length = units.total_steps
     if steps is not None:
-        length = check_for(Length)("--steps", units.steps("--steps", steps))
+        length = check("--steps", units.steps("--steps", steps), Length)
     return Run(schedule, sampling.run_length(schedule, length), " ".join([source, *settings]))
 
 

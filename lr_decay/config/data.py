@@ -18,7 +18,7 @@ def to_dict(schedule: Schedule) -> dict[str, Any]:
 
     A constant tensor is stored as its number. A Variable is refused, since it would lose its link.
     """
-    arguments.check_for(Schedule)("schedule", schedule)
+    arguments.check("schedule", schedule, Schedule)
     return {"format_version": FORMAT_VERSION, **_plain("schedule", schedule)}
 
 
@@ -57,6 +57,16 @@ def without_version(data: Mapping[str, Any]) -> dict[str, Any]:
             f"format_version is {version!r}, and this release of lr_decay reads {FORMAT_VERSION}."
         )
     return {key: value for key, value in data.items() if key != "format_version"}
+
+
+def hand_down_units(data: Mapping[str, Any]) -> dict[str, Any]:
+    """For a mapping that holds schedules: moves `steps_per_epoch` and `total_steps` into them."""
+    units = {key: data[key] for key in UNIT_KEYS if key in data}
+    return {
+        key: {**value, **units} if isinstance(value, Mapping) and "type" in value else value
+        for key, value in data.items()
+        if key not in units
+    }
 
 
 def _build(data: Mapping[str, Any], units: Units, depth: int) -> Schedule:

@@ -10,7 +10,7 @@ from typing import Any
 from lr_decay.config.errors import ConfigError
 from lr_decay.ops import as_typed
 from lr_decay.schedules import Length
-from lr_decay.schedules.arguments import check_for
+from lr_decay.schedules.arguments import check
 
 _WITH_UNIT = re.compile(r"(.*?[\d.])\s*(%|ep|epochs?|steps?)", re.IGNORECASE)
 
@@ -34,7 +34,7 @@ class Units:
         units = self
         for name in UNIT_KEYS:
             if data.get(name) is not None:
-                size = check_for(Length)(name, units.steps(name, data[name]))
+                size = check(name, units.steps(name, data[name]), Length)
                 units = dataclasses.replace(units, **{name: size})
         return units
 

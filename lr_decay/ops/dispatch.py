@@ -53,6 +53,11 @@ def ops_for(step: Value) -> Ops:
 
 
 def _chooser_for(step: Value) -> Callable[[Value], Ops]:
+    if step is None:
+        raise TypeError(
+            "step must be given. A Keras optimizer passes one only to its own kind of schedule: "
+            "wrap this one in lr_decay.keras.KerasSchedule, or use a ScheduledOptimizer."
+        )
     if is_tensorflow(step):
         tensorflow = tensorflow_ops()
         return lambda _: tensorflow

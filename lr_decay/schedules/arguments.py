@@ -26,22 +26,21 @@ class NotANumberError(TypeError, ValueError):
 
 
 @dataclasses.dataclass(frozen=True)
-class Bounded:
-    """A finite number above a bound, or a TensorFlow tensor or Variable of such numbers."""
+class Number:
+    """A finite number that `accepts` passes; if `live`, also a TensorFlow tensor or Variable."""
 
     wanted: str
-    bound: float = 0.0
-    strict: bool = False
+    accepts: Callable[[float], bool]
     counts_steps: bool = False
+    live: bool = False
 
     def __call__(self, name: str, value: Any) -> Value:
         if not ops.is_number(value):
             value = ops.unwrap(value)
-            if ops.is_tensorflow(value):
+            if self.live and ops.is_tensorflow(value):
                 return self._check_tensor(name, value)
             value = self._to_number(name, value)
-        above = value > self.bound if self.strict else value >= self.bound
-        if not (above and abs(value) <= sys.float_info.max):
+        if not (abs(value) <= sys.float_info.max and self.accepts(value)):
             raise ValueError(f"{name} must be {self.wanted}, got {value!r}.{self._hint(value)}")
         return ops.tidy(value) if self.counts_steps else float(value)
 
@@ -66,17 +65,28 @@ class Bounded:
         return ""
 
 
-Rate: TypeAlias = Annotated[Value, Bounded("a finite number, 0 or more")]
+_live = functools.partial(Number, live=True)
+_live_steps = functools.partial(Number, live=True, counts_steps=True)
+_plain_steps = functools.partial(Number, counts_steps=True)
+
+# For the fields of schedules: a number, or a TensorFlow tensor or Variable.
+Rate: TypeAlias = Annotated[Value, _live("a finite number, 0 or more", lambda x: x >= 0)]
 Factor: TypeAlias = Rate
-Positive: TypeAlias = Annotated[Value, Bounded("a finite number above 0", strict=True)]
-Length: TypeAlias = Annotated[
-    Value, Bounded("a finite number of steps above 0", strict=True, counts_steps=True)
+Positive: TypeAlias = Annotated[Value, _live("a finite number above 0", lambda x: x > 0)]
+Length: TypeAlias = Annotated[Value, _live_steps("a number of steps above 0", lambda x: x > 0)]
+Steps: TypeAlias = Annotated[Value, _live_steps("a number of steps, 0 or more", lambda x: x >= 0)]
+Offset: TypeAlias = Annotated[Value, _live_steps("a finite number of steps", math.isfinite)]
+
+# For settings that only Python reads.
+NonNegative: TypeAlias = Annotated[float, Number("a finite number, 0 or more", lambda x: x >= 0)]
+AboveZero: TypeAlias = Annotated[float, Number("a finite number above 0", lambda x: x > 0)]
+BelowOne: TypeAlias = Annotated[float, Number("at least 0 and below 1", lambda x: 0 <= x < 1)]
+Share: TypeAlias = Annotated[float, Number("between 0 and 1", lambda x: 0 <= x <= 1)]
+Count: TypeAlias = Annotated[
+    int, _plain_steps("a whole number, 0 or more", lambda x: x >= 0 and x % 1 == 0)
 ]
-Steps: TypeAlias = Annotated[
-    Value, Bounded("a finite number of steps, 0 or more", counts_steps=True)
-]
-Offset: TypeAlias = Annotated[
-    Value, Bounded("a finite number of steps", bound=-math.inf, counts_steps=True)
+PositiveCount: TypeAlias = Annotated[
+    int, _plain_steps("a whole number above 0", lambda x: x > 0 and x % 1 == 0)
 ]
 
 
@@ -92,6 +102,12 @@ def _check_int(name: str, value: Any) -> int:
     return int(value)
 
 
+def _check_callable(name: str, value: Any) -> Any:
+    if not callable(value):
+        raise TypeError(f"{name} must be callable, got {value!r}.")
+    return value
+
+
 def _check_choice(choices: tuple[str, ...], name: str, value: Any) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
@@ -104,28 +120,28 @@ def _check_instance(kind: type, name: str, value: Any) -> Any:
     return value
 
 
-def _check_sequence(check: Check, name: str, values: Any) -> Any:
+def _check_sequence(check_item: Check, name: str, values: Any) -> Any:
     values = ops.unwrap(values)
     if ops.is_tensorflow(values) and values.shape.rank and values.shape[0] is not None:
-        return check(name, values)
+        return check_item(name, values)
     listed = isinstance(values, Iterable) and getattr(values, "shape", None) != ()
     if not listed or isinstance(values, str | dict | set) or ops.is_tensorflow(values):
         raise TypeError(f"{name} must be a list, got {values!r}.")
-    items = tuple(check(f"{name}[{index}]", value) for index, value in enumerate(values))
+    items = tuple(check_item(f"{name}[{index}]", value) for index, value in enumerate(values))
     return ops.Table(items) if all(map(ops.is_number, items)) else items
 
 
 def _check_union(options: tuple[Any, ...]) -> Check:
     """The first option checks whatever is not `None` or of a class among the other options."""
     classes = tuple(option for option in options[1:] if isinstance(option, type))
-    check = check_for(options[0])
-    return lambda name, value: value if isinstance(value, classes) else check(name, value)
+    first = check_for(options[0])
+    return lambda name, value: value if isinstance(value, classes) else first(name, value)
 
 
 def check_for(hint: Any) -> Check:
     """The check that a type annotation stands for."""
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
-    if origin is Annotated and isinstance(parts[-1], Bounded):
+    if origin is Annotated and isinstance(parts[-1], Number):
         return parts[-1]
     if origin is Literal:
         return functools.partial(_check_choice, parts)
@@ -133,6 +149,8 @@ def check_for(hint: Any) -> Check:
         return functools.partial(_check_sequence, check_for(parts[0]))
     if origin in (typing.Union, types.UnionType):
         return _check_union(parts)
+    if origin is Callable:
+        return _check_callable
     if hint in _PLAIN_TYPES:
         return _PLAIN_TYPES[hint]
     if isinstance(hint, type) and hint is not Any:
@@ -143,8 +161,13 @@ def check_for(hint: Any) -> Check:
 _PLAIN_TYPES: dict[Any, Check] = {
     bool: _check_flag,
     int: _check_int,
-    float: Bounded("a finite number", bound=-math.inf),
+    float: Number("a finite number", math.isfinite),
 }
+
+
+def check(name: str, value: Any, hint: Any) -> Any:
+    """`value` in its stored form, or an error that names it."""
+    return check_for(hint)(name, value)
 
 
 def hint_parts(hint: Any) -> list[Any]:
@@ -154,7 +177,7 @@ def hint_parts(hint: Any) -> list[Any]:
 
 def counts_steps(hint: Any) -> bool:
     """Whether an annotation stands for a number of steps, or a list of them."""
-    return any(isinstance(part, Bounded) and part.counts_steps for part in hint_parts(hint))
+    return any(isinstance(part, Number) and part.counts_steps for part in hint_parts(hint))
 
 
 @functools.cache

@@ -79,7 +79,7 @@ class Schedule(abc.ABC):
         """The rate at any step: before step 0, the first one."""
         return self.formula(ops.maximum(step, 0), ops)
 
-    def __call__(self, step: Value, dtype: Any = None) -> Value:
+    def __call__(self, step: Value = None, dtype: Any = None) -> Value:
         """The rate at `step`, which may be a vector.
 
         A number gives a float, NumPy gives float64, and a tensor gives its framework's float32,
@@ -119,8 +119,8 @@ class Schedule(abc.ABC):
     @unconverted
     def then(self, other: "Schedule", at: Steps) -> "Schedule":
         """This schedule before step `at`, then `other`, which counts its steps from there."""
-        arguments.check_for(Schedule)("other", other)
-        chain = schedules.Chain((self, other), (arguments.check_for(Steps)("at", at),))
+        arguments.check("other", other, Schedule)
+        chain = schedules.Chain((self, other), (arguments.check("at", at, Steps),))
         return chain if len(chain.schedules) > 1 else chain.schedules[0]
 
     @unconverted

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from lr_decay.extras import needs_extra
 from lr_decay.schedules import registry, sampling
 from lr_decay.schedules.base import Schedule
 
@@ -16,12 +17,8 @@ if TYPE_CHECKING:
 
 def new_axes() -> "tuple[Figure, Axes]":
     """A figure in this library's style. It stays out of pyplot, so it needs no screen."""
-    try:
+    with needs_extra("plot"):
         from matplotlib.figure import Figure
-    except ImportError as error:
-        raise ImportError(
-            "Plotting needs matplotlib, which lr_decay's 'plot' extra installs."
-        ) from error
     figure = Figure(figsize=(7, 3.5), dpi=120, layout="constrained")
     axes = figure.subplots()
     axes.grid(alpha=0.25)

@@ -11,7 +11,7 @@ _DEFAULT_STEPS = 1000
 _EVALUATIONS = 2**20
 
 
-def run_length(schedule: Schedule, steps: int | None = None) -> int:
+def run_length(schedule: Schedule, steps: float | None = None) -> int:
     """`steps` if given, else as many as show the schedule's whole shape."""
     if schedule._live:
         raise TypeError("A schedule with tensor parameters has no preview. Use plain numbers.")

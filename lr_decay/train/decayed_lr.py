@@ -1,7 +1,5 @@
 """The `decayed_lr` closure: called at once in a graph, handed to the user in eager mode."""
 
-import functools
-import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -10,15 +8,15 @@ import tensorflow as tf
 
 from lr_decay.ops import Value, is_tensorflow, unconverted, unwrap
 from lr_decay.ops.tensorflow import TENSORFLOW
+from lr_decay.ops.tf_keras import LiveInTfKeras
 from lr_decay.schedules import Schedule
 
 
 @unconverted
-class DecayedLR(keras.optimizers.schedules.LearningRateSchedule):
+class DecayedLR(LiveInTfKeras, keras.optimizers.schedules.LearningRateSchedule):
     """What the decay functions return in eager mode: call it for the current rate.
 
-    It is a `LearningRateSchedule`, because tf_keras reads any other callable once and keeps the
-    value. `schedule` is the Schedule behind it.
+    It stays live in any optimizer. `schedule` is the Schedule behind it.
     """
 
     def __init__(self, decayed_lr: Callable[[], tf.Tensor], schedule: Schedule) -> None:
@@ -28,13 +26,6 @@ class DecayedLR(keras.optimizers.schedules.LearningRateSchedule):
     def __call__(self, optimizer_step: Value = None) -> tf.Tensor:
         """The rate at `global_step`. An optimizer's step is ignored: ours may count epochs."""
         return self._decayed_lr()
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """Makes `isinstance` see tf_keras's base class too, even if that is imported later."""
-        tf_keras = sys.modules.get("tf_keras")
-        base = tf_keras and hasattr(tf_keras, "optimizers") and tf_keras.optimizers.schedules
-        return _with_base(base.LearningRateSchedule) if base else DecayedLR
 
     def get_config(self) -> NoReturn:
         raise TypeError(
@@ -54,11 +45,6 @@ class DecayedLR(keras.optimizers.schedules.LearningRateSchedule):
 
     def __repr__(self) -> str:
         return f"<decayed_lr of {self.schedule!r}; call it for the current rate>"
-
-
-@functools.cache
-def _with_base(base: type) -> type:
-    return type("DecayedLR", (DecayedLR, base), {})
 
 
 def decay(schedule: Schedule, step: Value, dtype: tf.DType, scope: str) -> tf.Tensor | DecayedLR:

@@ -1,0 +1,110 @@
+"""What wrapper optimizers do differently on each Keras back end and on several replicas.
+
+Throughout, the gradient of a step is the sum of what the replicas hold, as it is for Keras.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from lr_decay.ops import Value, is_tensorflow, unwrap
+
+NAME = keras.backend.backend()
+if NAME == "tensorflow":
+    import tensorflow as tf
+
+
+def _replica_context() -> Any:
+    """TensorFlow's context if this code runs on one of several replicas, else None."""
+    context = tf.distribute.get_replica_context() if NAME == "tensorflow" else None
+    return context if context and context.num_replicas_in_sync > 1 else None
+
+
+def is_replicated() -> bool:
+    return _replica_context() is not None
+
+
+def total(values: Sequence[Value]) -> list[Value]:
+    """Each value made dense and summed over the replicas, so that all hold the same."""
+    values = [keras.ops.convert_to_tensor(value, sparse=False) for value in values]
+    context = _replica_context()
+    return context.all_reduce(tf.distribute.ReduceOp.SUM, values) if context else values
+
+
+def on_first_replica(totals: Sequence[Value]) -> list[Value]:
+    """Undoes `total`: zeros on all replicas but one, so a later sum or clip sees the whole."""
+    context = _replica_context()
+    if not context:
+        return list(totals)
+    is_first = tf.equal(context.replica_id_in_sync_group, 0)
+    return [value * tf.cast(is_first, value.dtype) for value in totals]
+
+
+def run_if(condition: Value, action: Callable[[], None], changed: Sequence[Any]) -> None:
+    """Runs `action` if `condition`, on which all replicas agree. It assigns only to `changed`."""
+    if NAME == "jax":
+        _run_if_on_jax(condition, action, changed)
+    elif NAME != "tensorflow" or tf.executing_eagerly():
+        if condition:
+            action()
+    elif not tf.distribute.has_strategy():
+        tf.cond(condition, action, lambda: None)
+    else:
+        # Replicas cannot meet inside a cond of their own, so one cond re-enters them all.
+        def across_replicas(strategy: tf.distribute.Strategy, conditions: Value) -> None:
+            def on_each() -> None:
+                strategy.extended.call_for_each_replica(action)
+
+            tf.cond(strategy.experimental_local_results(conditions)[0], on_each, lambda: None)
+
+        tf.distribute.get_replica_context().merge_call(across_replicas, args=(condition,))
+
+
+def _run_if_on_jax(condition: Value, action: Callable[[], None], changed: Sequence[Any]) -> None:
+    before = [variable.value for variable in changed]
+
+    def after() -> list[Value]:
+        with keras.StatelessScope(state_mapping=list(zip(changed, before))) as scope:
+            action()
+        return [scope.get_current_value(variable) for variable in changed]
+
+    for variable, value in zip(changed, keras.ops.cond(condition, after, lambda: before)):
+        variable.assign(value)
+
+
+def assign_now(variable: keras.Variable, value: Value) -> None:
+    """Sets every copy of `variable` at once, even while a training step is being traced."""
+    value = np.asarray(value)
+    if NAME != "tensorflow":
+        variable.assign(value)
+        return
+    with tf.init_scope():
+        for copy in tf.distribute.get_strategy().experimental_local_results(variable.value):
+            copy.assign(tf.cast(value, copy.dtype))
+
+
+def to_numpy(variable: Value) -> np.ndarray:
+    """A copy, which later updates leave alone."""
+    value = unwrap(variable)
+    return np.array(value.numpy() if is_tensorflow(value) else keras.ops.convert_to_numpy(value))
+
+
+def gradients(
+    loss_fn: Callable[[], Value], scale_loss: Callable[[Value], Value], variables: Sequence[Any]
+) -> tuple[Value, list[Value]]:
+    """The loss, and the gradients of the scaled loss."""
+    if NAME != "tensorflow":
+        raise NotImplementedError(
+            f"backward and minimize need the TensorFlow back end, not {NAME}."
+        )
+    with tf.GradientTape() as tape:
+        loss = loss_fn()
+        scaled = scale_loss(loss)
+    return loss, tape.gradient(scaled, list(variables))
+
+
+def add_to(variable: keras.Variable, value: Value) -> None:
+    """In place on TensorFlow, where Keras's `assign_add` would read, add and write."""
+    (variable.value if NAME == "tensorflow" else variable).assign_add(value)

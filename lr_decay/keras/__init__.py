@@ -1,0 +1,17 @@
+"""Schedules in Keras 3, on any back end. Import this before you load a model that uses them."""
+
+from lr_decay.keras.logger import LearningRateLogger
+from lr_decay.keras.plateau import ReduceOnPlateau
+from lr_decay.keras.range_test import RangeTest, find_learning_rate
+from lr_decay.keras.schedule import KerasSchedule, set_schedule
+from lr_decay.keras.step_scheduler import StepScheduler
+
+__all__ = [
+    "KerasSchedule",
+    "LearningRateLogger",
+    "RangeTest",
+    "ReduceOnPlateau",
+    "StepScheduler",
+    "find_learning_rate",
+    "set_schedule",
+]

@@ -1,0 +1,137 @@
+"""Several devices and several workers give the weights of one."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+from absl.testing import absltest, parameterized
+
+from lr_decay import stateful
+from lr_decay.keras import (
+    KerasSchedule,
+    LearningRateLogger,
+    ReduceOnPlateau,
+    StepScheduler,
+    find_learning_rate,
+)
+from lr_decay.optimizers import ScheduledOptimizer, Strategy, build_optimizer
+from lr_decay.schedules import Constant
+from lr_decay_test import modes, probe, replicas
+from lr_decay_test.probe import assert_rates
+from lr_decay_test.replicas import NOISY
+
+
+def one_large_batch(**options):
+    return replicas.train(tf.distribute.get_strategy(), merge=1, **options)[0]
+
+
+def copies(strategy, variable):
+    return [copy.numpy() for copy in strategy.experimental_local_results(variable.value)]
+
+
+class MirroredTest(parameterized.TestCase):
+    @parameterized.parameters(
+        {"merge": 1},
+        {"merge": 3},
+        {"merge": 3, "traced": False},
+        {"merge": 3, "overflow_at": 4},
+        {"merge": 3, "lars": True},
+        {"merge": 3, "name": "adam", "lamb": True},
+    )
+    def test_custom_loop_equals_one_large_batch(self, merge, overflow_at=None, **options):
+        first, second = replicas.train(modes.two_cpus(), merge, overflow_at=overflow_at, **options)
+        self.assertEqual(first, second)
+        assert_rates(first, one_large_batch(**options))
+        assert_rates(first[3:], [NOISY(3), 4])
+
+    @parameterized.parameters(
+        (lambda: keras.optimizers.SGD(KerasSchedule(NOISY)),),
+        (lambda: ScheduledOptimizer(keras.optimizers.SGD(), NOISY),),
+    )
+    def test_fit_applies_a_noisy_rate_on_every_replica(self, optimizer):
+        with (strategy := modes.two_cpus()).scope():
+            model = probe.model(optimizer())
+        moves = probe.fit(model, 1, 5, [LearningRateLogger()], batch_size=2)
+        assert_rates(moves, NOISY(np.arange(5)))
+        assert_rates(model.history.history["learning_rate"], moves)
+        self.assertEqual(*copies(strategy, model.weights[0]))
+
+    @parameterized.parameters(
+        (
+            lambda k: build_optimizer(
+                "adam", NOISY, 0.5, 0.1, strategy=Strategy(k, True), lr_multipliers={"embed": 2}
+            ),
+            3,
+        ),
+        (
+            lambda k: build_optimizer(
+                "momentum", NOISY, weight_decay=NOISY, use_ema=True, strategy=Strategy(k)
+            ),
+            3,
+        ),
+        (lambda _: ScheduledOptimizer(keras.optimizers.SGD(global_clipnorm=0.1), NOISY), 1),
+    )
+    def test_fit_with_sparse_gradients_equals_one_device(self, optimizer, merge):
+        def fit(strategy, merge):
+            with strategy.scope():
+                table = keras.layers.Embedding(48, 1, embeddings_initializer="ones")
+                head = keras.layers.Dense(1, kernel_initializer="ones")
+                model = keras.Sequential([keras.Input([], dtype="int32"), table, head])
+                model.compile(optimizer(merge), "mse", jit_compile=False)
+            model.fit(np.arange(48), replicas.Y, 12 // merge, shuffle=False, verbose=0)
+            return np.concatenate([weight.ravel() for weight in model.get_weights()])
+
+        assert_rates(fit(modes.two_cpus(), merge), fit(tf.distribute.get_strategy(), 1))
+
+    def test_overflow_on_the_second_replica_skips_the_update_in_fit(self):
+        with (strategy := modes.two_cpus()).scope():
+            model = probe.model(build_optimizer("sgd", NOISY, strategy=Strategy(loss_scale=True)))
+        moves = probe.fit(model, inputs=[1, 1, 1, np.inf, 1, 1], batch_size=2)
+        assert_rates(moves, [NOISY(0), 0, NOISY(1)])
+        self.assertEqual(*copies(strategy, model.weights[0]))
+
+    def test_callbacks_reach_every_replica(self):
+        scheduler = stateful.ExponentialDecay(1.0, 0.5)
+        for rate, callback, wanted in [
+            (Constant(1.0), ReduceOnPlateau("score", 0.5, 1, mode="min"), [1, 1, 0.5]),
+            (scheduler, StepScheduler(scheduler), [1, 0.5, 0.25]),
+        ]:
+            with (strategy := modes.two_cpus()).scope():
+                model = probe.model(build_optimizer("sgd", rate))
+            find_learning_rate(model, np.ones((2, 1)), np.ones((2, 1)), steps=3, verbose=False)
+            assert_rates(
+                probe.fit(model, 1, 3, [probe.Scores([1.0]), callback], batch_size=2), wanted
+            )
+            self.assertEqual(*copies(strategy, model.weights[0]))
+
+
+class TwoWorkersTest(absltest.TestCase):
+    def test_two_processes_equal_one_large_batch(self):
+        with socket.socket() as first, socket.socket() as second:
+            for free in (first, second):
+                free.bind(("127.0.0.1", 0))
+            cluster = {"worker": [f"127.0.0.1:{free.getsockname()[1]}" for free in (first, second)]}
+        workers = []
+        for index in range(2):
+            config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+            worker = subprocess.Popen(
+                [sys.executable, "-m", "lr_decay_test.replicas"],
+                env={**os.environ, "TF_CONFIG": config},
+                cwd=Path(__file__).parents[1],
+                stdout=subprocess.PIPE,
+            )
+            self.addCleanup(worker.kill)
+            workers.append(worker)
+        first, second = (json.loads(worker.communicate(timeout=300)[0]) for worker in workers)
+        self.assertEqual(first, second)
+        assert_rates(first, [one_large_batch()] * 2)
+
+
+if __name__ == "__main__":
+    absltest.main()

@@ -1,0 +1,98 @@
+"""Keras optimizer updates on TensorFlow."""
+
+import functools
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras.optimizers import SGD, AdamW
+from keras.optimizers import schedules as stock
+
+from benchmarks.timing import Row, compare
+from lr_decay import schedules
+from lr_decay.keras import KerasSchedule
+from lr_decay.optimizers import ScheduledOptimizer, Strategy, build_optimizer
+
+OURS = schedules.warmup_cosine(1e-3, 52_000, 1300)
+THEIRS = stock.CosineDecay(0.0, 50_700, warmup_target=1e-3, warmup_steps=1300)
+
+
+def _update(optimizer, count, mode, calls=1):
+    """`calls` updates of `count` variables, eagerly or as a graph."""
+    rng = np.random.default_rng(0)
+    variables = [keras.Variable(rng.normal(size=(32, 32)), dtype="float32") for _ in range(count)]
+    gradients = [tf.Variable(np.float32(rng.normal(size=(32, 32)))) for _ in range(count)]
+    optimizer.build(variables)
+
+    def update():
+        optimizer.apply([gradient.read_value() for gradient in gradients], variables)
+
+    once = update if mode == "eager" else tf.function(update).get_concrete_function()
+    return once if calls == 1 else lambda: [once() for _ in range(calls)]
+
+
+def _rows(label, ours, peer, theirs, counts=(60, 600), calls=1):
+    for count in counts:
+        for mode in ("eager", "graph"):
+            updates = [_update(make(), count, mode, calls) for make in (ours, theirs)]
+            case, rounds = (
+                f"{label}, {count} variables",
+                61 if mode == "graph" or count < 100 else 15,
+            )
+            yield compare(f"{case}, {mode}", updates[0], {peer: updates[1]}, rounds)
+        if calls == 1:
+            sizes = [len(update.graph.get_operations()) for update in updates]
+            yield Row(f"{case}, graph size", sizes[0], peer, sizes[1], "ops")
+
+
+def scheduled():
+    """AdamW under ScheduledOptimizer with warmup and cosine, beside a constant rate"""
+    return _rows("AdamW", lambda: ScheduledOptimizer(AdamW(), OURS), "constant", AdamW)
+
+
+def keras_schedule_update():
+    """The same, and KerasSchedule, beside AdamW with Keras's CosineDecay"""
+    theirs = functools.partial(AdamW, THEIRS)
+    yield from _rows("Scheduled", lambda: ScheduledOptimizer(AdamW(), OURS), "Keras", theirs, [60])
+    yield from _rows("KerasSchedule", lambda: AdamW(KerasSchedule(OURS)), "Keras", theirs, [60])
+
+
+def keras_schedule_call():
+    """An eager KerasSchedule call, beside Keras's equivalent"""
+    step, edges, values = SGD().iterations, [100, 200, 300], [0.1, 0.05, 0.01, 0.001]
+    step.assign(2600)
+    for ours, theirs in [
+        (schedules.Exponential(0.1, 700, 0.9), stock.ExponentialDecay(0.1, 700, 0.9)),
+        (schedules.PiecewiseConstant(edges, values), stock.PiecewiseConstantDecay(edges, values)),
+        (schedules.Polynomial(0.1, 7000), stock.PolynomialDecay(0.1, 7000)),
+        (schedules.InverseTime(0.1, 700, 0.9), stock.InverseTimeDecay(0.1, 700, 0.9)),
+        (schedules.Cosine(0.1, 7000), stock.CosineDecay(0.1, 7000)),
+        (schedules.CosineRestarts(0.1, 700), stock.CosineDecayRestarts(0.1, 700)),
+        (OURS, THEIRS),
+    ]:
+        peer = {"Keras": functools.partial(theirs, step)}
+        yield compare(type(ours).__name__, functools.partial(KerasSchedule(ours), step), peer)
+
+
+def factory():
+    """build_optimizer with no strategy, beside the same Keras optimizer built by hand"""
+    yield from _rows(
+        "sgd", lambda: build_optimizer("sgd", 0.1), "by hand", lambda: SGD(0.1), [6, 60]
+    )
+    yield from _rows(
+        "adamw, clipped",
+        lambda: build_optimizer("adamw", 1e-3, max_grad_norm=1.0, weight_decay=0.1),
+        "by hand",
+        lambda: AdamW(1e-3, weight_decay=0.1, global_clipnorm=1.0),
+        [6, 60],
+    )
+
+
+def gradient_merge():
+    """Four merged micro-batches, beside Keras's gradient_accumulation_steps"""
+    ours = functools.partial(build_optimizer, "adamw", strategy=Strategy(gradient_merge_steps=4))
+    theirs = functools.partial(AdamW, gradient_accumulation_steps=4)
+    return _rows("AdamW", ours, "Keras", theirs, [6, 60], calls=4)
+
+
+BENCHMARKS = [scheduled, keras_schedule_update, keras_schedule_call, factory, gradient_merge]

@@ -41,7 +41,7 @@ def _each(runner, lengths=(170, 3_100_000), skip=()):
                     runner(functools.partial(_decay, owner, name, arguments), length)
                     for owner in (lr_decay, tf.compat.v1.train)
                 )
-                yield compare(f"{name}, {length:,} steps", ours, {"tf.train": theirs})
+                yield compare(f"{name}, {length:,} steps", ours, {"tf.train": theirs}, 31)
 
 
 def _traced(function, **options):
@@ -69,14 +69,14 @@ def xla():
 
 
 def while_loop():
-    """5,000 steps in a plain tf.while_loop"""
+    """2,000 steps in a plain tf.while_loop"""
 
     def runner(decay, length):
         def body(step, total):
             return step + 1, total + decay(step)
 
         start = tf.constant(0, tf.int64), 0.0
-        return _traced(lambda: tf.while_loop(lambda step, _: step < 5000, body, start))
+        return _traced(lambda: tf.while_loop(lambda step, _: step < 2000, body, start))
 
     return _each(runner)
 
@@ -100,14 +100,14 @@ def first_trace():
 
 
 def many_boundaries():
-    """Tracing piecewise_constant, beside TensorFlow's with 100 boundaries (1,000 overflow its stack)"""
+    """Tracing piecewise_constant, beside TensorFlow's with 30 boundaries"""
 
     def trace(owner, count):
         table = list(range(count)), np.linspace(0, 1, count + 1).tolist()
         return lambda: _trace(lambda step: owner.piecewise_constant(step, *table))
 
-    for count in (100, 10_000):
-        theirs = {"tf.train": trace(tf.compat.v1.train, 100)}
+    for count in (30, 10_000):
+        theirs = {"tf.train": trace(tf.compat.v1.train, 30)}
         yield compare(f"{count:,} boundaries", trace(lr_decay, count), theirs, rounds=3)
 
 

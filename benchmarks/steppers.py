@@ -52,7 +52,7 @@ def beside_torch():
 
 
 def beside_paddle():
-    """step(), beside Paddle's. Its MultiplicativeDecay is left out: each step replays the whole run"""
+    """step(), beside Paddle's. Its MultiplicativeDecay replays the run at each step: left out"""
     for name, (arguments, _) in SCHEDULERS.items():
         if name != "MultiplicativeDecay":
             ours, theirs = (getattr(o, name)(*arguments) for o in (stateful, paddle.optimizer.lr))

@@ -1,6 +1,7 @@
 """Keras optimizer updates on TensorFlow."""
 
 import functools
+import statistics
 
 import keras
 import numpy as np
@@ -17,32 +18,46 @@ OURS = schedules.warmup_cosine(1e-3, 52_000, 1300)
 THEIRS = stock.CosineDecay(0.0, 50_700, warmup_target=1e-3, warmup_steps=1300)
 
 
-def _update(optimizer, count, mode, calls=1):
-    """`calls` updates of `count` variables, eagerly or as a graph."""
+@functools.cache
+def _model(count):
     rng = np.random.default_rng(0)
-    variables = [keras.Variable(rng.normal(size=(32, 32)), dtype="float32") for _ in range(count)]
-    gradients = [tf.Variable(np.float32(rng.normal(size=(32, 32)))) for _ in range(count)]
+    weights = [keras.Variable(rng.normal(size=(32, 32)), dtype="float32") for _ in range(count)]
+    return weights, [tf.Variable(np.float32(rng.normal(size=(32, 32)))) for _ in range(count)]
+
+
+def _update(optimizer, count, mode):
+    """One update of `count` variables, eagerly or as a graph."""
+    variables, gradients = _model(count)
     optimizer.build(variables)
 
     def update():
         optimizer.apply([gradient.read_value() for gradient in gradients], variables)
 
-    once = update if mode == "eager" else tf.function(update).get_concrete_function()
-    return once if calls == 1 else lambda: [once() for _ in range(calls)]
+    return update if mode == "eager" else tf.function(update).get_concrete_function()
 
 
 def _rows(label, ours, peer, theirs, counts=(60, 600), calls=1):
     for count in counts:
         for mode in ("eager", "graph"):
-            updates = [_update(make(), count, mode, calls) for make in (ours, theirs)]
-            case, rounds = (
-                f"{label}, {count} variables",
-                61 if mode == "graph" or count < 100 else 15,
-            )
-            yield compare(f"{case}, {mode}", updates[0], {peer: updates[1]}, rounds)
+            case, rows = f"{label}, {count} variables", []
+            # Two builds of one graph differ in speed by up to 10%, so several pairs are built.
+            for pair in range(1 if mode == "eager" else 4 if count > 100 else 8):
+                order = slice(None, None, -1 if pair % 2 else 1)
+                updates = [_update(make(), count, mode) for make in (ours, theirs)[order]][order]
+                mine, other = (lambda u=u: [u() for _ in range(calls)] for u in updates)
+                rounds = 15 if mode == "eager" and count > 100 else 41
+                rows.append(compare(f"{case}, {mode}", mine, {peer: other}, rounds))
+            cost = statistics.median(row.ours for row in rows)
+            ratio = statistics.geometric_mean(row.ratio for row in rows)
+            yield rows[0]._replace(ours=cost, theirs=cost * ratio)
         if calls == 1:
             sizes = [len(update.graph.get_operations()) for update in updates]
             yield Row(f"{case}, graph size", sizes[0], peer, sizes[1], "ops")
+
+
+def control():
+    """AdamW beside itself: the noise of this method"""
+    return _rows("AdamW", AdamW, "itself", AdamW, [60])
 
 
 def scheduled():
@@ -95,4 +110,11 @@ def gradient_merge():
     return _rows("AdamW", ours, "Keras", theirs, [6, 60], calls=4)
 
 
-BENCHMARKS = [scheduled, keras_schedule_update, keras_schedule_call, factory, gradient_merge]
+BENCHMARKS = [
+    control,
+    scheduled,
+    keras_schedule_update,
+    keras_schedule_call,
+    factory,
+    gradient_merge,
+]

@@ -83,7 +83,7 @@ class MirroredTest(parameterized.TestCase):
                 table = keras.layers.Embedding(48, 1, embeddings_initializer="ones")
                 head = keras.layers.Dense(1, kernel_initializer="ones")
                 model = keras.Sequential([keras.Input([], dtype="int32"), table, head])
-                model.compile(optimizer(merge), "mse", jit_compile=False)
+                model.compile(optimizer(merge), "mse")
             model.fit(np.arange(48), replicas.Y, 12 // merge, shuffle=False, verbose=0)
             return np.concatenate([weight.ravel() for weight in model.get_weights()])
 

@@ -117,6 +117,14 @@ class NoiseTest(absltest.TestCase):
                 correlation = np.corrcoef(draws**power, other**power)[0, 1]
                 self.assertLess(abs(correlation), 4 / math.sqrt(len(draws)))
 
+    def test_a_stored_seed_keeps_its_draws(self):
+        """Saved models resume on this sequence, so it is part of the format."""
+        np.testing.assert_allclose(
+            self.standard_noise(seed=0)[:3],
+            [-0.6422716528, 0.13843482909, 1.31587526121],
+            rtol=1e-9,
+        )
+
     def test_rate_is_floored_at_zero(self):
         rates = [schedules.NoisyLinearCosine(0.1, 1000, seed=seed)(0) for seed in range(100)]
         self.assertEqual(min(rates), 0.0)

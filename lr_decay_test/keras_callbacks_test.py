@@ -230,7 +230,7 @@ class RangeTestTest(InFolder):
                 keras.layers.Dense(1),
             ]
             models.append(keras.Sequential([keras.Input([4]), *layers]))
-            models[-1].compile(optimizer(), "mse", jit_compile=False)
+            models[-1].compile(optimizer(), "mse")
             models[-1].fit(x, y, shuffle=False, verbose=0)
         history, bar = models[0].history, io.StringIO()
         with contextlib.redirect_stdout(bar):

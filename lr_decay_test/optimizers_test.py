@@ -22,7 +22,7 @@ DECAY = Cosine(0.05, 20).warmup(2, start=0.01)
 def regression(optimizer):
     ones = {"kernel_initializer": keras.initializers.Constant(0.5), "bias_initializer": "ones"}
     model = keras.Sequential([keras.Input([3]), keras.layers.Dense(1, name="head", **ones)])
-    model.compile(optimizer, "mse", jit_compile=False)
+    model.compile(optimizer, "mse")
     return model
 
 

@@ -23,7 +23,7 @@ def model(optimizer, dtype=None, **options):
     probe = keras.Sequential([keras.Input([1]), Probe(dtype=dtype)])
     if dtype:
         probe.dtype_policy = dtype
-    probe.compile(optimizer, negated, **{"jit_compile": False, **options})
+    probe.compile(optimizer, negated, **options)
     return probe
 
 

@@ -1,6 +1,5 @@
 """Schedules to and from dicts of plain values."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +25,8 @@ def _plain(name: str, value: Any) -> Any:
     if isinstance(value, Schedule):
         plain = {key: _plain(key, argument) for key, argument in value.arguments().items()}
         return {"type": registry.name_of(type(value)), **plain}
+    if isinstance(value, ops.Table):
+        return list(value)
     if isinstance(value, tuple | list):
         return [_plain(name, item) for item in value]
     if value is None or isinstance(value, int | float | str):
@@ -86,9 +87,7 @@ def _build(data: Mapping[str, Any], units: Units, depth: int) -> Schedule:
     given = {key: value for key, value in data.items() if key in hints}
     if "total_steps" in given:
         given["total_steps"] = units.total_steps
-    parameters = inspect.signature(builder).parameters.values()
-    missing = [p.name for p in parameters if p.default is p.empty and p.name not in given]
-    if missing:
+    if missing := [name for name in arguments.required_by(builder) if name not in given]:
         raise ConfigError(f"{data['type']} needs {' and '.join(missing)}.")
     return builder(**{k: _argument(k, v, hints[k], units, depth) for k, v in given.items()})
 
@@ -96,7 +95,7 @@ def _build(data: Mapping[str, Any], units: Units, depth: int) -> Schedule:
 def _argument(name: str, value: Any, hint: Any, units: Units, depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise ConfigError(f"nested more than {MAX_DEPTH} levels deep.")
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) and not all(map(ops.is_number, value)):
         return [_argument(f"{name}[{i}]", v, hint, units, depth + 1) for i, v in enumerate(value)]
     if isinstance(value, Mapping):
         with located(name):

@@ -69,7 +69,7 @@ def _chooser_for(step: Value) -> Callable[[Value], Ops]:
     if isinstance(step, np.ndarray | np.generic):
         return lambda _: array_api.NUMPY
     if array_api.array_api_compat.is_array_api_obj(step):
-        return array_api.ops_for_array
+        return array_api.chooser_for(step)
     raise TypeError(
         f"step must be a number, an array or a tensor, got {step!r}. "
         "For several steps, pass a NumPy array."

@@ -3,6 +3,7 @@
 import bisect
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -38,7 +39,12 @@ def as_typed(number: float) -> tuple[int, int]:
 
 
 class Table(tuple[float, ...]):
-    """Numbers to search or index, converted to an array once however often they are used."""
+    """Numbers to search or index, converted once however often they are used."""
+
+    @functools.cached_property
+    def plain(self) -> tuple[float, ...]:
+        """`bisect` reads a true tuple several times faster than a subclass."""
+        return tuple(self)
 
     @functools.cached_property
     def array(self) -> np.ndarray:
@@ -97,40 +103,36 @@ class Ops:
                 return step % steps * cycles % steps / cycles
         return step % length
 
-    def divmod(self, step: Value, length: Value) -> tuple[Value, Value]:
-        """The number of whole lengths in `step`, and the steps left over."""
+    def quotient(self, step: Value, length: Value) -> Value:
+        """The number of whole lengths in `step`, which goes up where `remainder` starts again."""
         if type(step) is int and type(length) is int:
-            return step // length, step % length
+            return step // length
         # Flooring step / length is wrong in a graph, where 49 / 49 becomes 49 * (1 / 49) < 1.
-        rest = self.remainder(step, length)
-        return self.round((step - rest) / length), rest
+        return self.round((step - self.remainder(step, length)) / length)
 
     def add_steps(self, step: Value, offset: Value) -> Value:
         """`step + offset` for a step of 0 or more, exactly and without wrapping around."""
         return step + offset
 
-    def search(self, boundaries: Sequence[Value], step: Value, inclusive: bool) -> Value:
-        """How many of the sorted `boundaries` lie below `step`, or also at it if `inclusive`."""
-        return (bisect.bisect_right if inclusive else bisect.bisect_left)(boundaries, step)
+    def search(self, boundaries: Any, step: Value, inclusive: bool) -> Value:
+        """How many of a sorted `Table` lie below `step`, or also at it if `inclusive`."""
+        return (bisect.bisect_right if inclusive else bisect.bisect_left)(boundaries.plain, step)
 
-    def take(self, values: Sequence[Value], index: Value) -> Value:
-        return values[index]
+    take: Callable[[Any, Value], Value] = operator.getitem
+    """The item of a `Table` at an index from `search`."""
 
     def switch(self, step: Value, boundaries: Sequence[Value], phase: Phase) -> Value:
         """The rate of the phase that holds `step`. Phase i + 1 begins at `boundaries[i]`."""
         index = bisect.bisect_right(boundaries, step)
         return phase(index, step - boundaries[index - 1] if index else step, self)
 
-    # Words are unsigned 32-bit integers, for hashing. They take `*` and `^` with ints below 2**31.
+    # Words are unsigned 32-bit integers, for hashing. They take *, ^ and >> with ints below 2**31.
 
     def word(self, step: Value) -> Value:
         return int(step) & 0xFFFFFFFF
 
     def wrap(self, product: Value) -> Value:
         return product & 0xFFFFFFFF
-
-    def shift_right(self, word: Value, bits: int) -> Value:
-        return word >> bits
 
     # The way in and out of a back end. `Schedule.__call__` uses these; formulas do not.
 

@@ -1,6 +1,7 @@
 """What the back ends for arrays and tensors share."""
 
 import abc
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,16 +14,13 @@ def _elementwise(name: str) -> Callable[..., Value]:
     def operation(self: "TensorOps", *operands: Value) -> Value:
         if all(map(is_number, operands)):
             return on_host(*operands)
-        return getattr(self.math, name)(*map(self.lift, operands))
+        return self.apply(name, *operands)
 
     return operation
 
 
 class TensorOps(Ops, abc.ABC):
     """Computes without branching on the step, so that a formula can be traced."""
-
-    math: Any
-    """The framework's namespace of elementwise functions."""
 
     sin = _elementwise("sin")
     cos = _elementwise("cos")
@@ -39,8 +37,8 @@ class TensorOps(Ops, abc.ABC):
     _pow = _elementwise("pow")
 
     @abc.abstractmethod
-    def lift(self, value: Value) -> Value:
-        """A Python number as a tensor; a tensor as it is."""
+    def apply(self, function: str, *operands: Value) -> Value:
+        """The framework's elementwise function of that name. Some operands may be numbers."""
 
     @abc.abstractmethod
     def enter(self, step: Value) -> Value:
@@ -54,12 +52,17 @@ class TensorOps(Ops, abc.ABC):
         return None
 
     def pow(self, base: Value, exponent: Value) -> Value:
-        return base if is_number(exponent) and exponent == 1 else self._pow(base, exponent)
+        if is_number(exponent):
+            return base if exponent == 1 else self._pow(base, exponent)
+        if is_number(base) and base > 0:
+            # Quicker, and rounding 0.999999 to float32 would move its millionth power by over 1%.
+            return self.exp(exponent * math.log(base))
+        return self._pow(base, exponent)
 
     def geometric(self, scale: Value, ratio: Value, count: Value) -> Value:
         if is_number(ratio) and ratio == 1:
             return scale
-        power = self.pow(ratio, self.real(count))
+        power = self.pow(ratio, count)
         if is_number(ratio) and ratio < 1:
             return scale * power
         return scale * self.where(abs(scale) > 0, power, self.minimum(power, 1e30))

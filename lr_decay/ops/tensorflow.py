@@ -9,6 +9,7 @@ import tensorflow as tf
 from lr_decay.ops.eager_scalar import float32_scalar
 from lr_decay.ops.python import PYTHON, Table, Value, is_number
 from lr_decay.ops.tensor import TensorOps
+from lr_decay.ops.tensorflow_term import Term, cast
 
 # Looked up once: the eager call is short enough for each attribute to show.
 _FLOAT32, _STEP_DTYPES = tf.float32, (tf.int64, tf.int32)
@@ -16,39 +17,60 @@ _Variable, _Distributed = tf.Variable, tf.distribute.DistributedValues
 _executing_eagerly, _read_variable = tf.executing_eagerly, tf.raw_ops.ReadVariableOp
 
 
+def _tensor(value: Value) -> tf.Tensor:
+    return Term.of(value).tensor
+
+
+def _stack(values: Sequence[Value], as_row: bool = False) -> tf.Tensor:
+    if isinstance(values, Table):
+        return tf.constant(values.array[None] if as_row else values.array, tf.float64)
+    stacked = tf.stack([_tensor(value) for value in values])
+    return tf.reshape(stacked, [1, -1]) if as_row else stacked
+
+
 class TensorFlowOps(TensorOps):
     """Computes in float64, which also holds every whole step up to 2**53 exactly."""
 
-    math = tf.math
+    def apply(self, function: str, *operands: Value) -> Value:
+        return Term(getattr(tf.math, function)(*map(_tensor, operands)))
 
-    def lift(self, value: Value) -> Value:
-        # Not tf.cast, which would round a Python float through float32.
-        return tf.constant(value, tf.float64) if is_number(value) else value
+    def maximum(self, a: Value, b: Value) -> Value:
+        if is_number(b) and b == 0 and not is_number(a):
+            return Term.of(a).rectified()
+        return super().maximum(a, b)
+
+    def quotient(self, step: Value, length: Value) -> Value:
+        if type(length) is not int or is_number(step):
+            return super().quotient(step, length)
+        return self.real(tf.raw_ops.FloorDiv(x=step.as_int64(), y=tf.constant(length, tf.int64)))
 
     def real(self, x: Value) -> Value:
-        return float(x) if is_number(x) else tf.cast(x, tf.float64)
+        return float(x) if is_number(x) else Term.from_any_dtype(_tensor(x))
 
     def enter(self, step: Value) -> Value:
-        return tf.cast(tf.convert_to_tensor(self.check(step, "step")), tf.float64)
+        return Term.from_any_dtype(tf.convert_to_tensor(self.check(step, "step")))
 
     def leave(self, rate: Value, step: Value, dtype: Any) -> Value:
-        rate = self.lift(rate)
+        rate, step = _tensor(rate), step.tensor
         if step.shape.rank != 0 and (rate.shape.rank == 0 or rate.shape != step.shape):
             rate += tf.zeros_like(step)
         return tf.cast(rate, dtype or tf.float32)
 
     def to_host(self, step: Value) -> float | None:
+        return int(self.snapshot(step)) if self.is_on_host(step) else None
+
+    def is_on_host(self, step: Value) -> bool:
         # A float step may need a gradient, and reading from an accelerator would stall it.
-        dtype = step.dtype
-        on_host = _executing_eagerly() and dtype in _STEP_DTYPES and "CPU" in step.device
-        if not on_host or step.shape.rank != 0:
-            return None
-        if isinstance(step, _Distributed):
-            step = tf.convert_to_tensor(step)
-        elif isinstance(step, _Variable):
-            # A quarter of the cost of Variable.numpy().
-            step = _read_variable(resource=step.handle, dtype=dtype)
-        return int(step)
+        whole = _executing_eagerly() and step.dtype in _STEP_DTYPES
+        return whole and "CPU" in step.device and step.shape.rank == 0
+
+    def snapshot(self, value: Value) -> tf.Tensor:
+        """An eager tensor of what `value` holds, in a quarter of the time of `Variable.numpy()`."""
+        if isinstance(value, _Distributed):
+            return tf.convert_to_tensor(value)
+        if isinstance(value, _Variable):
+            return _read_variable(resource=value.handle, dtype=value.dtype)
+        return value
 
     def from_host(self, rate: float, dtype: Any) -> Value:
         if dtype is None or dtype is _FLOAT32:
@@ -59,35 +81,31 @@ class TensorFlowOps(TensorOps):
     def where(self, condition: Value, if_true: Value, if_false: Value) -> Value:
         if type(condition) is bool:
             return if_true if condition else if_false
-        return tf.where(condition, self.lift(if_true), self.lift(if_false))
+        return Term(tf.where(_tensor(condition), _tensor(if_true), _tensor(if_false)))
 
     def search(self, boundaries: Sequence[Value], step: Value, inclusive: bool) -> Value:
         if isinstance(boundaries, Table) and (is_number(step) or not boundaries):
             return PYTHON.search(boundaries, step, inclusive)
-        step = self.lift(step)
+        step = _tensor(step)
         # The raw ops save the reshapes that tf.searchsorted puts around them.
         bound = tf.raw_ops.UpperBound if inclusive else tf.raw_ops.LowerBound
-        row = self._stack(boundaries, as_row=True)
-        index = bound(sorted_inputs=row, values=tf.reshape(step, [1, -1]))
-        return tf.reshape(index, step.shape if step.shape.is_fully_defined() else tf.shape(step))
+        index = bound(
+            sorted_inputs=_stack(boundaries, as_row=True), values=tf.reshape(step, [1, -1])
+        )
+        return Term(
+            tf.squeeze(index) if step.shape.rank == 0 else tf.reshape(index, tf.shape(step))
+        )
 
     def take(self, values: Sequence[Value], index: Value) -> Value:
-        return values[index] if is_number(index) else tf.gather(self._stack(values), index)
+        if is_number(index):
+            return values[index]
+        return Term(tf.raw_ops.Gather(params=_stack(values), indices=index.tensor))
 
     def word(self, step: Value) -> Value:
-        return PYTHON.word(step) if is_number(step) else tf.cast(tf.cast(step, tf.int64), tf.uint32)
+        return PYTHON.word(step) if is_number(step) else Term(cast(step.as_int64(), tf.uint32))
 
     def wrap(self, product: Value) -> Value:
         return PYTHON.wrap(product) if is_number(product) else product
-
-    def shift_right(self, word: Value, bits: int) -> Value:
-        return word >> bits if is_number(word) else tf.bitwise.right_shift(word, bits)
-
-    def _stack(self, values: Sequence[Value], as_row: bool = False) -> tf.Tensor:
-        if isinstance(values, Table):
-            return tf.constant(values.array[None] if as_row else values.array, tf.float64)
-        stacked = tf.stack([self.lift(value) for value in values])
-        return tf.reshape(stacked, [1, -1]) if as_row else stacked
 
     # For the tensors that users hand in, as steps or as parameters.
 
@@ -115,7 +133,7 @@ class TensorFlowOps(TensorOps):
     def read(self, parameter: Value, as_sequence: bool) -> Value:
         """A tensor or Variable parameter as it stands now, in float64."""
         value = self.enter(parameter)
-        return tuple(tf.unstack(value)) if as_sequence else value
+        return tuple(map(Term, tf.unstack(value.tensor))) if as_sequence else value
 
 
 TENSORFLOW = TensorFlowOps()

@@ -9,11 +9,13 @@ from typing import Any
 import keras
 import numpy as np
 
-from lr_decay.ops import Value, is_tensorflow, unwrap
+from lr_decay.ops import PYTHON, Value, is_number, is_tensorflow, unwrap
 
 NAME = keras.backend.backend()
 if NAME == "tensorflow":
     import tensorflow as tf
+
+    from lr_decay.ops.tensorflow import TENSORFLOW
 
 
 def _replica_context() -> Any:
@@ -71,6 +73,31 @@ def _run_if_on_jax(condition: Value, action: Callable[[], None], changed: Sequen
         return [scope.get_current_value(variable) for variable in changed]
 
     for variable, value in zip(changed, keras.ops.cond(condition, after, lambda: before)):
+        variable.assign(value)
+
+
+def read(*scalars: Value) -> tuple[Any, list[Value]]:
+    """The operations to compute with, and the values: Python's, if reading them costs little.
+
+    In eager mode each op of Keras's costs more than a whole schedule does on the host.
+    """
+    values = [unwrap(scalar) for scalar in scalars]
+    if NAME == "tensorflow" and TENSORFLOW.is_on_host(values[0]):
+        return PYTHON, [TENSORFLOW.snapshot(value).numpy().item() for value in values]
+    return keras.ops, [keras.ops.convert_to_tensor(value) for value in values]
+
+
+def assign(variable: keras.Variable, value: Value) -> None:
+    """Stores what was computed from `read`, for a number in a fifth of the time of `assign`."""
+    held = variable.value
+    if (
+        NAME == "tensorflow"
+        and is_number(value)
+        and not isinstance(held, tf.distribute.DistributedValues)
+    ):
+        tensor = TENSORFLOW.from_host(value, held.dtype)
+        tf.raw_ops.AssignVariableOp(resource=held.handle, value=tensor)
+    else:
         variable.assign(value)
 
 

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from lr_decay import config
-from lr_decay.ops import Value
+from lr_decay.ops import PYTHON, Value
 from lr_decay.optimizers import backend, internals
 from lr_decay.optimizers.following import SchedulerLink
 from lr_decay.optimizers.meta import MetaOptimizer, Optimizer, find
@@ -99,26 +99,32 @@ class ScheduledOptimizer(MetaOptimizer):
 
     def next_learning_rate(self) -> Value:
         """The rate that the next update will use."""
-        if self._schedule is None:
-            return self._scale.value
-        rate = self._schedule(self._step(), self._scale.dtype)
-        # The floor stops cuts. It does not lift a warmup or a tail that is lower by itself.
-        return keras.ops.maximum(rate * self._scale.value, keras.ops.minimum(rate, self._floor))
+        return keras.ops.convert_to_tensor(self._next_rates()[0], self._scale.dtype)
 
-    def _step(self) -> Value:
-        return self._offset.value + keras.ops.convert_to_tensor(self.iterations)
+    def _next_rates(self) -> tuple[Value, Value]:
+        """The next update's rate, and its weight decay if that has a schedule."""
+        ops, (updates, offset, scale, floor) = backend.read(
+            self.iterations, self._offset, self._scale, self._floor
+        )
+        step, dtype = updates + offset, None if ops is PYTHON else self._scale.dtype
+        decay = self._decay_schedule and self._decay_schedule(step, dtype)
+        if self._schedule is None:
+            return scale, decay
+        rate = self._schedule(step, dtype)
+        # The floor stops cuts. It does not lift a warmup or a tail that is lower by itself.
+        return ops.maximum(rate * scale, ops.minimum(rate, floor)), decay
 
     def update(self, gradients: list[Value], variables: list[Any]) -> None:
         accumulates = self.gradient_accumulation_steps
         if accumulates:
             updates, last_used = keras.ops.copy(self.iterations), keras.ops.copy(self.learning_rate)
-        rate = self.next_learning_rate()
-        self.learning_rate.assign(rate)
+        rate, decay = self._next_rates()
+        backend.assign(self.learning_rate, rate)
         if self._decay_schedule is None:
             super().update(gradients, variables)
         else:
             # Lent for this call alone: a tensor left there would end up in the inner config.
-            self.weight_decay = self._decay_schedule(self._step(), self._scale.dtype)
+            self.weight_decay = decay
             try:
                 super().update(gradients, variables)
             finally:

@@ -21,6 +21,9 @@ Check: TypeAlias = Callable[[str, Any], Any]
 """Given an argument's name and value, returns the value in its stored form or raises."""
 
 
+_LARGEST = sys.float_info.max
+
+
 class NotANumberError(TypeError, ValueError):
     """A string where a number belongs is as much a wrong value as a wrong type."""
 
@@ -40,7 +43,7 @@ class Number:
             if self.live and ops.is_tensorflow(value):
                 return self._check_tensor(name, value)
             value = self._to_number(name, value)
-        if not (abs(value) <= sys.float_info.max and self.accepts(value)):
+        if not (abs(value) <= _LARGEST and self.accepts(value)):
             raise ValueError(f"{name} must be {self.wanted}, got {value!r}.{self._hint(value)}")
         return ops.tidy(value) if self.counts_steps else float(value)
 
@@ -127,7 +130,7 @@ def _check_sequence(check_item: Check, name: str, values: Any) -> Any:
     listed = isinstance(values, Iterable) and getattr(values, "shape", None) != ()
     if not listed or isinstance(values, str | dict | set) or ops.is_tensorflow(values):
         raise TypeError(f"{name} must be a list, got {values!r}.")
-    items = tuple(check_item(f"{name}[{index}]", value) for index, value in enumerate(values))
+    items = tuple([check_item(f"{name}[{index}]", value) for index, value in enumerate(values)])
     return ops.Table(items) if all(map(ops.is_number, items)) else items
 
 
@@ -188,6 +191,12 @@ def hints_of(builder: Callable[..., Any]) -> dict[str, Any]:
 
 
 @functools.cache
+def required_by(builder: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(builder).parameters.values()
+    return [parameter.name for parameter in parameters if parameter.default is parameter.empty]
+
+
+@functools.cache
 def checks_of(builder: Callable[..., Any]) -> dict[str, Check]:
     return {name: check_for(hint) for name, hint in hints_of(builder).items()}
 
@@ -226,7 +235,9 @@ def check_intervals(boundaries: Any, name: str, items: Any) -> None:
         raise ValueError(
             f"{name} must be one longer than boundaries, got {count} {name} and {edges} boundaries."
         )
-    values = [value for value in map(known, known(boundaries) or ()) if value is not None]
+    values = boundaries
+    if not isinstance(boundaries, ops.Table):
+        values = [value for value in map(known, known(boundaries) or ()) if value is not None]
     for earlier, later in itertools.pairwise(values):
         if later < earlier:
             raise ValueError(f"boundaries must be in rising order, got {earlier} before {later}.")

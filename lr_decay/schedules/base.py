@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 import typing
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -207,7 +208,10 @@ def _read(value: Any, hint: Any = None) -> Any:
         is_list = typing.get_origin(hint) in (Sequence, list, tuple)
         return backends.tensorflow_ops().read(value, as_sequence=is_list)
     copy = object.__new__(type(value))
-    vars(copy).update(vars(value))
+    for name, attribute in vars(value).items():
+        # What was derived from the parameters is derived again, from their present values.
+        if not isinstance(getattr(type(value), name, None), functools.cached_property):
+            copy._set(name, attribute)
     for name, field_hint in arguments.hints_of(type(value)).items():
         copy._set(name, _read(getattr(value, name), field_hint))
     return copy

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lr_decay.ops import Ops, Table, Value, is_number, tidy
+from lr_decay.ops import Ops, Value, is_number, tidy
 from lr_decay.schedules.arguments import Factor, Offset, Rate, Steps, check_intervals, known
 from lr_decay.schedules.base import Phase, Schedule
 from lr_decay.schedules.ramps import Shape, ramp
@@ -163,11 +163,14 @@ class Chain(Schedule):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_intervals(self.boundaries, "schedules", self.schedules)
-        if isinstance(self.boundaries, Table):
+        if self._has_plain_boundaries():
             # Flat and without empty phases: one search finds any phase, and equal chains are equal.
             starts, schedules = zip(*self._flatten())
             self._set("schedules", schedules)
-            self._set("boundaries", Table(starts[1:]))
+            self._set("boundaries", starts[1:])
+
+    def _has_plain_boundaries(self) -> bool:
+        return isinstance(self.boundaries, tuple) and all(map(is_number, self.boundaries))
 
     def _stretches(self) -> Iterator[tuple[Schedule, float, float]]:
         return zip(self.schedules, (0, *self.boundaries), (*self.boundaries, math.inf))
@@ -175,7 +178,7 @@ class Chain(Schedule):
     def _flatten(self) -> Iterator[tuple[float, Schedule]]:
         for schedule, start, stop in self._stretches():
             inner = [(schedule, 0.0, math.inf)]
-            if isinstance(schedule, Chain) and isinstance(schedule.boundaries, Table):
+            if isinstance(schedule, Chain) and schedule._has_plain_boundaries():
                 inner = list(schedule._stretches())
             for part, offset, _ in inner:
                 if start + offset < stop:
@@ -196,7 +199,7 @@ class Chain(Schedule):
             yield from _phases_between(*stretch)
 
     def __repr__(self) -> str:
-        if not isinstance(self.boundaries, Table) or not self.boundaries:
+        if not self._has_plain_boundaries() or not self.boundaries:
             return super().__repr__()
         first, *later = self.schedules
         calls = (f".then({other!r}, at={at!r})" for other, at in zip(later, self.boundaries))

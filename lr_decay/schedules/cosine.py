@@ -106,8 +106,9 @@ class NoisyLinearCosine(Schedule):
 
     def formula(self, step: Value, ops: Ops) -> Value:
         done = ops.minimum(step, self.decay_steps)
-        decay = ops.pow(1.0 + done, -self.variance_decay)
-        jitter = noise.normal(self.seed, done, self.initial_variance * decay, ops)
+        counter = ops.add_steps(done, 1)
+        decay = ops.pow(ops.real(counter), -self.variance_decay)
+        jitter = noise.normal(self.seed, counter, self.initial_variance * decay, ops)
         return ops.maximum(_linear_cosine(self, done, self.alpha + jitter, ops), 0.0)
 
 

@@ -1,5 +1,6 @@
 """Schedules that rise and fall."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -38,13 +39,14 @@ class Cyclic(Schedule):
     def formula(self, step: Value, ops: Ops) -> Value:
         up = self.up_steps
         down = up if self.down_steps is None else self.down_steps
-        cycle, done = ops.divmod(step, tidy(up + down))
+        period = tidy(up + down)
+        done = ops.remainder(step, period)
         height = ops.minimum(done / up, (down - (done - up)) / down)
         if self.shape == "cosine":
             height = half_cosine(height, ops)
         height = (self.peak - self.base) * height
         if self.mode == "halving":
-            height = ops.geometric(height, 0.5, cycle)
+            height = ops.geometric(height, 0.5, ops.quotient(step, period))
         elif self.mode == "exponential":
             height = ops.geometric(height, self.gamma, step)
         return self.base + height
@@ -81,23 +83,29 @@ class OneCycle(Schedule):
             twice = "With three_phase, twice " if self.three_phase else ""
             raise ValueError(f"{twice}warmup_steps={warmup} must fit in total_steps={total}.")
 
+    @functools.cached_property
     def _boundaries(self) -> tuple[Value, ...]:
         rise = tidy(self.total_steps * 3 / 10) if self.warmup_steps is None else self.warmup_steps
         return (rise, tidy(2 * rise)) if self.three_phase else (rise,)
 
-    def formula(self, step: Value, ops: Ops) -> Value:
-        boundaries = self._boundaries()
+    @functools.cached_property
+    def _ramps(self) -> list[tuple[Rate, Rate, Steps]]:
         start = self.peak / 25 if self.start is None else self.start
         end = start / 1e4 if self.end is None else self.end
-        rates = (start, self.peak, start, end) if self.three_phase else (start, self.peak, end)
+        rise, rest = self._boundaries[0], self.total_steps - self._boundaries[-1]
+        ramps = [(start, self.peak, rise), *[(self.peak, start, rise)] * self.three_phase]
+        reached = ramps[-1][1]
+        return [
+            *ramps,
+            (reached, reached, 0) if is_number(rest) and not rest else (reached, end, rest),
+        ]
 
-        def phase(index: int, since: Value, ops: Ops) -> Value:
-            steps = self.total_steps - boundaries[-1] if index == len(boundaries) else boundaries[0]
-            if is_number(steps) and steps == 0:
-                return rates[index]
-            return ramp(rates[index], rates[index + 1], steps, self.shape, since, ops)
+    def formula(self, step: Value, ops: Ops) -> Value:
+        return ops.switch(step, self._boundaries, self._phase)
 
-        return ops.switch(step, boundaries, phase)
+    def _phase(self, index: int, step: Value, ops: Ops) -> Value:
+        start, end, steps = self._ramps[index]
+        return ramp(start, end, steps, self.shape, step, ops)
 
     def phases(self) -> Iterator[Phase]:
-        return map(Phase, (0, *self._boundaries()), ("warmup", "decay", "final decay"))
+        return map(Phase, (0, *self._boundaries), ("warmup", "decay", "final decay"))

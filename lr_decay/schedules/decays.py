@@ -17,7 +17,7 @@ class _Periodic(Schedule):
     staircase: bool = False
 
     def _periods(self, step: Value, ops: Ops) -> Value:
-        return ops.divmod(step, self.decay_steps)[0] if self.staircase else step / self.decay_steps
+        return ops.quotient(step, self.decay_steps) if self.staircase else step / self.decay_steps
 
     def span(self) -> float:
         """Five periods or more: enough for the rate to fall to a tenth, if it ever does."""

@@ -15,15 +15,18 @@ _ENDLESS = 1e30
 
 def locate(step: Value, first: Value, factor: Value, ops: Ops) -> tuple[Value, Value]:
     """The index of the period that holds `step`, and the share of that period still to come."""
-    if is_number(factor) and factor == 1:
-        index, done = ops.divmod(step, first)
-        return index, (first - done) / first
-    table = is_number(first) and is_number(factor) and _table(first, factor, ops.exact_up_to)
+    plain = type(factor) is float
+    if plain and factor == 1:
+        return ops.quotient(step, first), (first - ops.remainder(step, first)) / first
+    table = plain and is_number(first) and _table(first, factor, ops.exact_up_to)
     if not table:
         return _locate_by_logarithm(step, first, factor, ops)
-    index = ops.search(table.restarts, step, True)
-    left = (ops.take(table.whole_ends, index) - step) + ops.take(table.end_fractions, index)
-    return index, left / ops.take(table.lengths, index)
+    restarts, whole_ends, end_fractions, lengths = table
+    index = ops.search(restarts, step, True)
+    left = ops.take(whole_ends, index) - step
+    if end_fractions:
+        left = left + ops.take(end_fractions, index)
+    return ops.real(index), left / ops.take(lengths, index)
 
 
 def first_steps(first: float, factor: float) -> Iterator[int]:
@@ -50,7 +53,7 @@ class _Periods(NamedTuple):
 
     restarts: Table
     whole_ends: Table
-    end_fractions: Table
+    end_fractions: Table | None
     lengths: Table
 
 
@@ -60,6 +63,7 @@ def _table(first: float, factor: float, last_step: int) -> _Periods | None:
     reach = max(1 + last_step * (factor - 1) / first, 2.0**-60)
     if math.log(reach) / math.log(factor) > _MAX_TABLE_ROWS:
         return None
+    largest_int = 2**63 - 1 if last_step >= 2**31 else last_step
     rows: list[tuple[float, int, float, float]] = []
     for start, length, unit in _exact_periods(first, factor):
         whole = -(-start // unit)
@@ -68,15 +72,15 @@ def _table(first: float, factor: float, last_step: int) -> _Periods | None:
         # A start just past a whole step must not round down onto it.
         restart = max(start / unit, math.nextafter(whole - 1, math.inf))
         length = min(length, int(_ENDLESS) * unit)
-        end = min((start + length) // unit, last_step)
+        end = min((start + length) // unit, largest_int)
         rows.append((restart, end, (start + length - end * unit) / unit, length / unit))
     else:
         # Shrinking periods have a finite sum, and from there on nothing is left.
         numerator, denominator = as_typed(factor)
         steps, parts = as_typed(first)
         rows.append((steps * denominator / (parts * (denominator - numerator)), 0, 0.0, math.inf))
-    restarts, *columns = zip(*rows)
-    return _Periods(Table(restarts[1:]), *map(Table, columns))
+    starts, ends, fractions, lengths = map(Table, zip(*rows))
+    return _Periods(Table(starts[1:]), ends, fractions if any(fractions) else None, lengths)
 
 
 def _locate_by_logarithm(step: Value, first: Value, factor: Value, ops: Ops) -> tuple[Value, Value]:

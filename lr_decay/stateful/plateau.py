@@ -65,7 +65,8 @@ class ReduceOnPlateau(Scheduler):
             if self.last_lr - lowered > self._epsilon:
                 self.last_lr = lowered
                 self._announce()
-        self._tell_followers()
+        if self._followers:
+            self._tell_followers()
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), **self._progress._asdict()}

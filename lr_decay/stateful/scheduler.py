@@ -6,7 +6,7 @@ from typing import Annotated, Any, Protocol, TypeAlias
 
 import numpy as np
 
-from lr_decay.ops import Value, unconverted
+from lr_decay.ops import PYTHON, Value, unconverted
 from lr_decay.ops.tf_keras import LiveInTfKeras
 from lr_decay.schedules import Schedule
 from lr_decay.schedules.arguments import Number, check
@@ -76,7 +76,7 @@ class Scheduler(LiveInTfKeras):
 
     def get_lr(self) -> float:
         """The rate at `last_epoch`. Reading it changes nothing."""
-        return self.schedule(self.last_epoch)
+        return self.schedule.formula(self.last_epoch, PYTHON) + 0.0
 
     @unconverted
     def step(self, epoch: float | None = None) -> None:
@@ -91,7 +91,7 @@ class Scheduler(LiveInTfKeras):
         self.last_lr: float = self.get_lr()
 
     def _before_step(self) -> None:
-        if tracing.in_tf_function() or tracing.in_jax_trace():
+        if tracing.in_any_trace():
             raise RuntimeError(
                 "step() was called in a function that is being traced, where it would run once "
                 "and never again. Call it outside, between two calls of that function."

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lr_decay.ops import unconverted
+from lr_decay.ops import PYTHON, unconverted
 from lr_decay.schedules import Constant, Linear, Schedule
 from lr_decay.schedules.arguments import Count, NonNegative, check, checked
 from lr_decay.stateful.scheduler import Scheduler, as_position
@@ -44,19 +44,18 @@ class LinearWarmup(Scheduler):
         )
         self._ramp: Schedule = Linear(start_lr, end_lr, warmup_steps or 1)
         self.takes_metric = self._inner.takes_metric
+        if self.takes_metric:
+            self.step = self._step_with_metric  # type: ignore[method-assign, assignment]
         if hasattr(self._inner, "schedule"):
             self.schedule = self._ramp.then(self._inner.schedule, at=warmup_steps)
         self._start(last_epoch, verbose)
 
     def get_lr(self) -> float:
-        warming = self.last_epoch < self.warmup_steps
-        return self._ramp(self.last_epoch) if warming else self._inner.last_lr
+        if self.last_epoch < self.warmup_steps:
+            return self._ramp.formula(self.last_epoch, PYTHON)
+        return self._inner.last_lr
 
     @unconverted
-    def step(self, *args: Any, **kwargs: Any) -> None:
-        """`step(epoch=None)`, or around a plateau scheduler `step(metrics, epoch=None)`."""
-        (self._step_with_metric if self.takes_metric else super().step)(*args, **kwargs)
-
     def _step_with_metric(self, metrics: Any, epoch: float | None = None) -> None:
         self._before_step()
         epoch = self.last_epoch + 1 if epoch is None else as_position("epoch", epoch)
@@ -66,8 +65,10 @@ class LinearWarmup(Scheduler):
         self._after_step()
 
     def _move_to(self, epoch: float) -> None:
-        self._inner._move_to(max(epoch - self.warmup_steps, 0))
-        super()._move_to(epoch)
+        if epoch >= self.warmup_steps or self._inner.last_epoch:
+            self._inner._move_to(max(epoch - self.warmup_steps, 0))
+        self.last_epoch = epoch
+        self.last_lr = self.get_lr()
 
     def state_dict(self) -> dict[str, Any]:
         nested = {_INNER_KEY: self._inner.state_dict()} if self._inner is self.learning_rate else {}

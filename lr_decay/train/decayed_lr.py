@@ -54,7 +54,7 @@ def decay(schedule: Schedule, step: Value, dtype: tf.DType, scope: str) -> tf.Te
         if tf.executing_eagerly():
             return schedule(step, dtype)
         with tf.name_scope(scope) as name:
-            return tf.identity(schedule(step, dtype), name=name)
+            return tf.raw_ops.Cast(x=schedule(step, tf.float64), DstT=dtype, name=name)
 
     return DecayedLR(decayed_lr, schedule) if tf.executing_eagerly() else decayed_lr()
 

@@ -2,7 +2,7 @@
 
 from lr_decay.keras.logger import LearningRateLogger
 from lr_decay.keras.plateau import ReduceOnPlateau
-from lr_decay.keras.range_test import RangeTest, find_learning_rate
+from lr_decay.keras.rate_finder import RangeTest, find_learning_rate
 from lr_decay.keras.schedule import KerasSchedule, set_schedule
 from lr_decay.keras.step_scheduler import StepScheduler
 

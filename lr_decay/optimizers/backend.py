@@ -28,6 +28,11 @@ def is_replicated() -> bool:
     return _replica_context() is not None
 
 
+def in_plain_graph() -> bool:
+    """Whether TensorFlow is tracing this code for a single device."""
+    return NAME == "tensorflow" and not (tf.executing_eagerly() or tf.distribute.has_strategy())
+
+
 def total(values: Sequence[Value]) -> list[Value]:
     """Each value made dense and summed over the replicas, so that all hold the same."""
     values = [keras.ops.convert_to_tensor(value, sparse=False) for value in values]

@@ -13,9 +13,9 @@ def rate_source(optimizer: keras.optimizers.Optimizer) -> Any:
 
 
 @contextlib.contextmanager
-def rate_hidden(optimizer: keras.optimizers.Optimizer) -> Iterator[None]:
-    """Makes `get_config` report a plain number, even for a rate that it cannot serialize."""
-    source, vars(optimizer)["_learning_rate"] = optimizer._learning_rate, None
+def rate_replaced(optimizer: keras.optimizers.Optimizer, rate: Any) -> Iterator[None]:
+    """Lends a tensor as the rate; or None, for which `get_config` reports a plain number."""
+    source, vars(optimizer)["_learning_rate"] = optimizer._learning_rate, rate
     try:
         yield
     finally:

@@ -29,7 +29,7 @@ class LAMB(MetaOptimizer):
             raise ValueError(
                 "LAMB replaces its inner optimizer, so that must be a new, plain Adam."
             )
-        with internals.rate_hidden(inner_optimizer):
+        with internals.rate_replaced(inner_optimizer, None):
             settings = inner_optimizer.get_config()
         rate = internals.rate_source(inner_optimizer)
         settings["learning_rate"] = (

@@ -1,6 +1,8 @@
 """The optimizer that applies a schedule."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from typing import Any, NoReturn, Self
 
 import keras
@@ -10,7 +12,7 @@ from lr_decay import config
 from lr_decay.ops import PYTHON, Value
 from lr_decay.optimizers import backend, internals
 from lr_decay.optimizers.following import SchedulerLink
-from lr_decay.optimizers.meta import MetaOptimizer, Optimizer, find
+from lr_decay.optimizers.meta import MetaOptimizer, Optimizer, find, nest_of
 from lr_decay.schedules import Schedule
 from lr_decay.schedules.arguments import Count, check
 from lr_decay.stateful import Scheduler
@@ -120,17 +122,22 @@ class ScheduledOptimizer(MetaOptimizer):
             updates, last_used = keras.ops.copy(self.iterations), keras.ops.copy(self.learning_rate)
         rate, decay = self._next_rates()
         backend.assign(self.learning_rate, rate)
-        if self._decay_schedule is None:
+        with self._lending(rate, decay):
             super().update(gradients, variables)
-        else:
-            # Lent for this call alone: a tensor left there would end up in the inner config.
-            self.weight_decay = decay
-            try:
-                super().update(gradients, variables)
-            finally:
-                self.weight_decay = self._inner_decay
         if accumulates:
             self.learning_rate.assign(keras.ops.where(self.iterations > updates, rate, last_used))
+
+    @contextlib.contextmanager
+    def _lending(self, rate: Value, decay: Value) -> Iterator[None]:
+        """Gives the inner optimizer tensors for one call only, so none reaches its config."""
+        with contextlib.ExitStack() as loans:
+            if backend.in_plain_graph():
+                # Keras would read the rate's variable for each weight, all after the assignment.
+                loans.enter_context(internals.rate_replaced(nest_of(self)[-1], rate))
+            if decay is not None:
+                self.weight_decay = decay
+                loans.callback(setattr, self, "weight_decay", self._inner_decay)
+            yield
 
     # For callbacks and schedulers, which change the rate between updates.
 

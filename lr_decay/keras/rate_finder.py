@@ -116,7 +116,7 @@ def _fresh_copy(optimizer: keras.optimizers.Optimizer, model: keras.Model) -> An
     with (
         strategy.scope() if strategy else contextlib.nullcontext(),
         keras.saving.custom_object_scope({type(o).__name__: type(o) for o in nest}),
-        internals.rate_hidden(nest[-1]),
+        internals.rate_replaced(nest[-1], None),
     ):
         copy = type(optimizer).from_config(optimizer.get_config())
     if scheduled := find(copy, ScheduledOptimizer):

@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+import lr_decay
 from lr_decay import schedules
 from lr_decay_test import oracle
 
@@ -83,3 +84,8 @@ def _draw_shape(function, rng, length):
 
 def peak(arguments):
     return arguments.get("learning_rate") or max(arguments["values"])
+
+
+def builder(function, arguments, owner=lr_decay):
+    """The function of the step that a mode takes."""
+    return lambda step: oracle.call(owner, function, step, arguments)

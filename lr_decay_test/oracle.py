@@ -109,8 +109,12 @@ def rates(function, steps, arguments):
     return np.array([float(call(this, function, step, arguments)) for step in steps])
 
 
-def assert_float32_accurate(actual, expected):
-    """Within 2 ulp. XLA and TensorFlow flush what is below float32's normal range to 0."""
+def two_ulp(expected):
+    """In float32. XLA and TensorFlow flush what is below its normal range to 0."""
     ulp = np.spacing(np.abs(expected).astype(np.float32)).astype(np.float64)
-    allowed = np.maximum(2 * ulp, np.finfo(np.float32).tiny)
-    np.testing.assert_array_less(np.abs(np.asarray(actual, np.float64) - expected), allowed)
+    return np.maximum(2 * ulp, np.finfo(np.float32).tiny)
+
+
+def assert_float32_accurate(actual, expected):
+    error = np.abs(np.asarray(actual, np.float64) - expected)
+    np.testing.assert_array_less(error, two_ulp(expected))

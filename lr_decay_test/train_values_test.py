@@ -13,15 +13,11 @@ v1 = tf.compat.v1
 FUNCTIONS = list(cases.TYPICAL)
 
 
-def ours(function, arguments):
-    return lambda step: oracle.call(lr_decay, function, step, arguments)
-
-
 class ModesTest(parameterized.TestCase):
     @parameterized.product(function=FUNCTIONS, mode=modes.ALL)
     def test_matches_the_formula(self, function, mode):
         arguments, steps = cases.TYPICAL[function], cases.TYPICAL_STEPS
-        rates = mode(ours(function, arguments), steps)
+        rates = mode(cases.builder(function, arguments), steps)
         self.assertEqual(rates.dtype, np.float32)
         oracle.assert_float32_accurate(rates, oracle.rates(function, steps, arguments))
 
@@ -31,7 +27,7 @@ class ModesTest(parameterized.TestCase):
         for _ in range(8):
             arguments, steps = cases.draw(function, rng, 2**53)
             with self.subTest(repr(arguments)):
-                rates = mode(ours(function, arguments), steps)
+                rates = mode(cases.builder(function, arguments), steps)
                 oracle.assert_float32_accurate(rates, oracle.rates(function, steps, arguments))
 
     @parameterized.parameters(modes.ALL)
@@ -44,12 +40,14 @@ class ModesTest(parameterized.TestCase):
     @parameterized.parameters(FUNCTIONS)
     def test_agrees_with_tensorflow_where_it_is_right(self, function):
         arguments, steps = cases.TYPICAL[function], [0, 1, 20, 48, 60, 120]
-        theirs = modes.eager(lambda step: oracle.call(v1.train, function, step, arguments), steps)
-        np.testing.assert_allclose(modes.eager(ours(function, arguments), steps), theirs, rtol=1e-5)
+        theirs = modes.eager(cases.builder(function, arguments, v1.train), steps)
+        np.testing.assert_allclose(
+            modes.eager(cases.builder(function, arguments), steps), theirs, rtol=1e-5
+        )
 
     @parameterized.parameters(FUNCTIONS)
     def test_graph_has_no_branches(self, function):
-        traced = tf.function(ours(function, cases.TYPICAL[function]))
+        traced = tf.function(cases.builder(function, cases.TYPICAL[function]))
         graph = traced.get_concrete_function(tf.TensorSpec([], tf.int64)).graph
         branches = {"If", "StatelessIf", "Case", "StatelessCase", "Switch"}
         self.assertEmpty(branches & {op.type for op in graph.get_operations()})
@@ -103,7 +101,7 @@ class KnownFaultsTest(parameterized.TestCase):
     def test_piecewise_graph_has_one_size(self):
         def traced(count):
             table = {"boundaries": range(count), "values": np.linspace(0, 1, count + 1)}
-            function = tf.function(ours("piecewise_constant", table))
+            function = tf.function(cases.builder("piecewise_constant", table))
             return function.get_concrete_function(tf.TensorSpec([], tf.int64))
 
         small, large = traced(3), traced(10_000)

@@ -105,7 +105,7 @@ class ValueTest(parameterized.TestCase):
     @parameterized.named_parameters(EVERY_SCHEDULE)
     def test_repr_pickle_and_copy_give_an_equal_schedule(self, schedule):
         schedule(STEPS)
-        from_code = eval(repr(schedule), {**vars(schedules), "HalfLife": gallery.HalfLife})
+        from_code = eval(repr(schedule), {**vars(schedules), **vars(gallery)})
         for twin in (from_code, pickle.loads(pickle.dumps(schedule)), copy.deepcopy(schedule)):
             self.assertEqual(twin, schedule)
             self.assertEqual(hash(twin), hash(schedule))

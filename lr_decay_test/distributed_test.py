@@ -89,10 +89,13 @@ class MirroredTest(parameterized.TestCase):
 
         assert_rates(fit(modes.two_cpus(), merge), fit(tf.distribute.get_strategy(), 1))
 
-    def test_overflow_on_the_second_replica_skips_the_update_in_fit(self):
+    @parameterized.parameters((True, None), (True, "mixed_float16"), (False, "mixed_float16"))
+    def test_overflow_on_the_second_replica_skips_the_update_in_fit(self, ours, dtype):
         with (strategy := modes.two_cpus()).scope():
-            model = probe.model(build_optimizer("sgd", NOISY, strategy=Strategy(loss_scale=True)))
-        moves = probe.fit(model, inputs=[1, 1, 1, np.inf, 1, 1], batch_size=2)
+            model = probe.model(
+                build_optimizer("sgd", NOISY, strategy=Strategy(loss_scale=ours)), dtype
+            )
+        moves = probe.fit(model, inputs=[0.5, 1.5, 1, np.inf, 2, 0], batch_size=2)
         assert_rates(moves, [NOISY(0), 0, NOISY(1)])
         self.assertEqual(*copies(strategy, model.weights[0]))
 

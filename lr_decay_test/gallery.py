@@ -15,6 +15,16 @@ class HalfLife(s.Schedule):
         return self.learning_rate * ops.pow(0.5, step / self.steps)
 
 
+@dataclasses.dataclass(frozen=True)
+class EveryOperator(s.Schedule):
+    period: s.Length
+
+    def formula(self, step, ops):
+        t = ops.minimum(step, 1000)
+        chosen = ((t % self.period == 0) & (t != 98)) | (t >= 147) | (t <= 1)
+        return ops.where(chosen, 2.0 ** -(t // self.period) / 10, abs(3 - t) ** 2 / (1 + t) ** 3)
+
+
 _COSINE = s.Cosine(0.1, 98)
 SCHEDULES = {
     **{name: cases.SCHEDULES[name](**arguments) for name, arguments in cases.TYPICAL.items()},
@@ -38,6 +48,7 @@ SCHEDULES = {
     "clip": _COSINE.clip(0.02, 0.08),
     "product": (0.5 * _COSINE * (s.Linear(1, 0.5, 49) * 2)).warmup(7),
     "long": s.Cosine(0.1, 3 * 10**9).warmup(49).then(s.Constant(0), at=2**33),
+    "operators": EveryOperator(49),
     "own": HalfLife(0.1, 49).warmup(10),
 }
 STEPS = [-3, 0, 1, 5, 10, 48, 49, 50, 97, 98, 99, 146, 147, 148, 1000, 2**24 + 1, 2**31 - 1]

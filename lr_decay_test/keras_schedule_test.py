@@ -56,7 +56,7 @@ class AppliedRateTest(parameterized.TestCase):
     def test_mixed_precision(self):
         model = probe.model(ScheduledOptimizer(SGD(), LINE), dtype="mixed_float16")
         self.assertIsInstance(model.optimizer, keras.optimizers.LossScaleOptimizer)
-        assert_rates(probe.fit(model, inputs=[1, 1e6, 1]), [1, 0, 0.9])
+        assert_rates(probe.fit(model, inputs=[1, np.inf, 1]), [1, 0, 0.9])
 
     def test_offset(self):
         optimizer = ScheduledOptimizer(SGD(), Exponential(0.1, 4, 0.5), offset=8)

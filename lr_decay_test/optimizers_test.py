@@ -58,7 +58,8 @@ class FactoryTest(parameterized.TestCase):
     @parameterized.parameters(NAMES)
     def test_equals_the_keras_optimizer_built_by_hand(self, name):
         def by_hand(**options):
-            kind = type(keras.optimizers.get("sgd" if name == "momentum" else name))
+            by_name = {key.lower(): value for key, value in vars(keras.optimizers).items()}
+            kind = by_name["sgd" if name == "momentum" else name]
             return kind(**options, **({"momentum": 0.9} if name == "momentum" else {}))
 
         decay = keras.optimizers.schedules.CosineDecay(0.01, 20, warmup_target=0.05, warmup_steps=2)

@@ -52,7 +52,7 @@ class Table(tuple[float, ...]):
 
 
 class Ops:
-    """What a formula may call besides arithmetic and `<`, `<=`, `>`, `>=`.
+    """What a formula may call besides arithmetic, comparisons, `&` and `|`.
 
     Every back end takes Python numbers too, and returns one when all its operands are numbers.
     Constants are thereby folded on the host, in float64, and never reach a graph.

@@ -107,6 +107,8 @@ class Term:
     __mod__, __rmod__ = _binary(tf.raw_ops.FloorMod), _binary(tf.raw_ops.FloorMod, reflected=True)
     __lt__, __le__ = _binary(tf.raw_ops.Less), _binary(tf.raw_ops.LessEqual)
     __gt__, __ge__ = _binary(tf.raw_ops.Greater), _binary(tf.raw_ops.GreaterEqual)
+    __eq__, __ne__ = _binary(tf.raw_ops.Equal), _binary(tf.raw_ops.NotEqual)  # type: ignore
+    __and__, __or__ = _binary(tf.raw_ops.LogicalAnd), _binary(tf.raw_ops.LogicalOr)
     __xor__, __rshift__ = _binary(tf.raw_ops.BitwiseXor), _binary(tf.raw_ops.RightShift)
 
     def __floordiv__(self, other: Value) -> "Term":

@@ -40,6 +40,13 @@ def total(values: Sequence[Value]) -> list[Value]:
     return context.all_reduce(tf.distribute.ReduceOp.SUM, values) if context else values
 
 
+def on_all_replicas(condition: Value) -> Value:
+    """Whether `condition` holds on every replica."""
+    if not is_replicated():
+        return condition
+    return total([tf.cast(tf.logical_not(condition), tf.float32)])[0] < 1
+
+
 def on_first_replica(totals: Sequence[Value]) -> list[Value]:
     """Undoes `total`: zeros on all replicas but one, so a later sum or clip sees the whole."""
     context = _replica_context()
@@ -49,24 +56,31 @@ def on_first_replica(totals: Sequence[Value]) -> list[Value]:
     return [value * tf.cast(is_first, value.dtype) for value in totals]
 
 
-def run_if(condition: Value, action: Callable[[], None], changed: Sequence[Any]) -> None:
-    """Runs `action` if `condition`, on which all replicas agree. It assigns only to `changed`."""
+def run_if(
+    condition: Value, action: Callable[..., None], changed: Sequence[Any], *args: Any
+) -> None:
+    """Runs `action(*args)` if `condition`, on which all replicas agree.
+
+    It may assign only to `changed`. What differs between replicas must come in `args`.
+    """
     if NAME == "jax":
-        _run_if_on_jax(condition, action, changed)
+        _run_if_on_jax(condition, lambda: action(*args), changed)
     elif NAME != "tensorflow" or tf.executing_eagerly():
         if condition:
-            action()
+            action(*args)
     elif not tf.distribute.has_strategy():
-        tf.cond(condition, action, lambda: None)
+        tf.cond(condition, lambda: action(*args), lambda: None)
     else:
         # Replicas cannot meet inside a cond of their own, so one cond re-enters them all.
-        def across_replicas(strategy: tf.distribute.Strategy, conditions: Value) -> None:
+        def across_replicas(
+            strategy: tf.distribute.Strategy, conditions: Value, *args: Any
+        ) -> None:
             def on_each() -> None:
-                strategy.extended.call_for_each_replica(action)
+                strategy.extended.call_for_each_replica(action, args)
 
             tf.cond(strategy.experimental_local_results(conditions)[0], on_each, lambda: None)
 
-        tf.distribute.get_replica_context().merge_call(across_replicas, args=(condition,))
+        tf.distribute.get_replica_context().merge_call(across_replicas, (condition, *args))
 
 
 def _run_if_on_jax(condition: Value, action: Callable[[], None], changed: Sequence[Any]) -> None:

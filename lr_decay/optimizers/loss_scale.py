@@ -41,10 +41,7 @@ class LossScale(MetaOptimizer, keras.optimizers.LossScaleOptimizer):
         return ops.multiply(loss, self.dynamic_scale)
 
     def check_finite(self, grads: list[Value]) -> Value:
-        finite = super().check_finite(grads)
-        if not backend.is_replicated():
-            return finite
-        return backend.total([ops.cast(ops.logical_not(finite), "float32")])[0] < 1
+        return backend.on_all_replicas(super().check_finite(grads))
 
     def update(self, gradients: list[Value], variables: list[Any]) -> None:
         if backend.NAME != "jax":

@@ -70,6 +70,7 @@ class MetaOptimizer(internals.SharesMovingAverages, Optimizer):
 
     # Off while Keras's base class sets its defaults, and while it would create state for them.
     _forwarding = False
+    _under_keras_loss_scaling = False
 
     clipnorm = _forwarded("clipnorm")
     clipvalue = _forwarded("clipvalue")
@@ -96,6 +97,12 @@ class MetaOptimizer(internals.SharesMovingAverages, Optimizer):
         self._excluded = Selection()
         self._saved: state.SavedState | None = None
         self._forwarding = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "loss_scale_factor" and value is None and self._forwarding:
+            # The one sign that Keras's LossScaleOptimizer has wrapped us, as `compile` makes it do.
+            self._under_keras_loss_scaling = True
+        super().__setattr__(name, value)
 
     @property
     def variables(self) -> list[keras.Variable]:
@@ -151,8 +158,16 @@ class MetaOptimizer(internals.SharesMovingAverages, Optimizer):
         )
         if len(grads) != len(variables):
             raise ValueError(f"Got {len(grads)} gradients for {len(variables)} variables.")
-        if variables:
-            self.build(variables)
+        if not variables:
+            return
+        self.build(variables)
+        if self._under_keras_loss_scaling and backend.is_replicated():
+            # Keras has checked the first replica alone.
+            parts = [keras.ops.all(keras.ops.isfinite(g)) for g in grads if g is not None]
+            finite = backend.on_all_replicas(keras.ops.all(keras.ops.stack(parts)))
+            changed = variables + self.variables
+            backend.run_if(finite, lambda own: self.update(own, variables), changed, list(grads))
+        else:
             self.update(list(grads), variables)
 
     def update(self, gradients: list[Value], variables: list[Any]) -> None:

@@ -44,9 +44,10 @@ class Selection:
 
     def _takes(self, variable: Any) -> bool:
         names = (variable.name, path_of(variable))
-        return any(re.search(pattern, name) for pattern in self.patterns for name in names) or any(
-            unwrap(variable) is unwrap(given) for given in self._variables
-        )
+        if any(re.search(pattern, name) for pattern in self.patterns for name in names):
+            return True
+        # On TensorFlow a variable may be given with or without its Keras wrapper.
+        return any(given is variable or given is unwrap(variable) for given in self._variables)
 
     def get_config(self) -> dict[str, Any]:
         paths = [f"^{re.escape(path_of(variable))}$" for variable in self._variables]

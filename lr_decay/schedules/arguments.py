@@ -137,7 +137,9 @@ def _check_sequence(check_item: Check, name: str, values: Any) -> Any:
 def _check_union(options: tuple[Any, ...]) -> Check:
     """The first option checks whatever is not `None` or of a class among the other options."""
     classes = tuple(option for option in options[1:] if isinstance(option, type))
-    first = check_for(options[0])
+    first, names = check_for(options[0]), [k.__name__ for k in classes if k is not types.NoneType]
+    if isinstance(first, Number) and names:
+        first = dataclasses.replace(first, wanted=f"{first.wanted}, or a {' or '.join(names)}")
     return lambda name, value: value if isinstance(value, classes) else first(name, value)
 
 

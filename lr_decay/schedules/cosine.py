@@ -51,7 +51,8 @@ class CosineRestarts(Schedule):
         return _above_floor(self.learning_rate, self.alpha, height)
 
     def span(self) -> float:
-        return self.first_decay_steps * sum(self.t_mul**index for index in range(4))
+        """Four periods."""
+        return self.first_decay_steps * (1 + self.t_mul) * (1 + self.t_mul * self.t_mul)
 
     def phases(self) -> Iterator[Phase]:
         for index, start in enumerate(periods.first_steps(self.first_decay_steps, self.t_mul)):

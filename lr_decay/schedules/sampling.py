@@ -16,7 +16,7 @@ def run_length(schedule: Schedule, steps: float | None = None) -> int:
     if schedule._live:
         raise TypeError("A schedule with tensor parameters has no preview. Use plain numbers.")
     if steps is None:
-        return min(math.ceil(schedule.span()), 2**53) or _DEFAULT_STEPS
+        return math.ceil(min(schedule.span(), 2**53)) or _DEFAULT_STEPS
     if not 1 <= steps <= 2**53:
         raise ValueError(f"steps must be between 1 and 2**53, got {steps!r}.")
     return math.ceil(steps)

@@ -48,6 +48,12 @@ class CommandTest(parameterized.TestCase):
         np.testing.assert_array_equal(steps, np.arange(40_000))
         np.testing.assert_array_equal(rates, schedules.Cosine(1, 20_000)(steps))
 
+    def test_table_of_an_optimizers_file(self):
+        Path("o.yaml").write_text(
+            "{name: sgd, total_steps: 2, learning_rate: {type: warmup_cosine, peak: 1}}"
+        )
+        self.assertEqual(run("table o.yaml warmup_steps=100%")[1].split()[1:], ["0,0.0", "1,0.5"])
+
     def test_show(self):
         status, text, _ = run(
             "show warmup_cosine peak=3e-4 total_steps=1e9 warmup_steps=10 end=1e-5"

@@ -181,6 +181,14 @@ class StepSchedulerTest(InFolder):
             self.assertEqual(second.state_dict(), first.state_dict())
         assert_rates(run(model, second, initial_epoch=3), [0.5, 0.5, 0.25, 0.25])
 
+    def test_state_saved_under_a_schedule_does_not_pass_for_a_schedulers(self):
+        models = scheduled(LINE), scheduled(stateful.StepDecay(0.1, 5))
+        paths = self.folder / "a.weights.h5", self.folder / "b.weights.h5"
+        for model, path in zip(models, paths):
+            model.save_weights(path)
+        for model, path in zip(models, reversed(paths)):
+            self.assertRaisesRegex(ValueError, "took its rate from", model.load_weights, path)
+
     def test_refuses_what_would_apply_a_wrong_rate(self):
         stepper = StepScheduler(stateful.Scheduler(LINE), "batch")
         backup = keras.callbacks.BackupAndRestore(self.folder)

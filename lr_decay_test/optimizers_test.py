@@ -137,6 +137,9 @@ class FactoryTest(parameterized.TestCase):
         assert_rates(probe.fit(probe.model(optimizer), 4), [0, 2, 0, 1.8])
         with self.assertRaisesRegex(config.ConfigError, "optimizer.yaml: .*'max_grad_norm'"):
             optimizers.load_optimizer(path, steps_per_epoch=2, max_grad_nrom=1)
+        rate = {"type": "warmup_cosine", "peak": 1, "total_steps": 5}
+        with self.assertRaisesRegex(config.ConfigError, "total_steps is 9, but 5"):
+            optimizers.load_optimizer(path, learning_rate=rate, total_steps=9)
 
 
 class StrategyTest(parameterized.TestCase):

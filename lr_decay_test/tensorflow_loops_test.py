@@ -42,8 +42,6 @@ class MinimizeTest(parameterized.TestCase):
             build_optimizer("momentum", LINE, momentum=0.0, strategy=strategy),
             tf.Variable(0.0),
         )
-        if compiler == "xla":
-            optimizer.build([weight])
 
         def update():
             if in_two_calls:

@@ -40,10 +40,10 @@ def _read(source: str, settings: Sequence[str], steps: str | None) -> Run:
         os.path.exists(source) or not source.replace("-", "_").isidentifier()
     )
     data = config.read(source) if is_file else {"type": source}
-    if "type" not in data and isinstance(data.get("learning_rate"), dict):
-        data = hand_down_units(data)["learning_rate"]  # The file describes a whole optimizer.
-    data = {**data, **_parse_settings(settings)}
     with located(source if is_file else ""):
+        if "type" not in data and isinstance(data.get("learning_rate"), dict):
+            data = hand_down_units(data)["learning_rate"]  # The file describes a whole optimizer.
+        data = {**data, **_parse_settings(settings)}
         schedule = config.from_dict(data)
         units = Units().updated(data)
     length = units.total_steps

@@ -102,7 +102,9 @@ class MetaOptimizer(internals.SharesMovingAverages, Optimizer):
         if name == "loss_scale_factor" and value is None and self._forwarding:
             # The one sign that Keras's LossScaleOptimizer has wrapped us, as `compile` makes it do.
             self._under_keras_loss_scaling = True
-        super().__setattr__(name, value)
+            nest_of(self)[-1].loss_scale_factor = None
+        else:
+            super().__setattr__(name, value)
 
     @property
     def variables(self) -> list[keras.Variable]:

@@ -59,7 +59,9 @@ class ScheduledOptimizer(MetaOptimizer):
     ) -> None:
         super().__init__(inner_optimizer, name)
         if find(inner_optimizer, ScheduledOptimizer):
-            raise ValueError("inner_optimizer has a schedule already. See keras.set_schedule.")
+            raise ValueError(
+                "inner_optimizer has a schedule already. Replace it with set_schedule."
+            )
         follows = schedule is None or isinstance(schedule, Scheduler)
         self._schedule = None if follows else check("schedule", schedule, Schedule)
         self._decay_schedule = check("weight_decay", weight_decay, Schedule | None)
@@ -183,6 +185,14 @@ class ScheduledOptimizer(MetaOptimizer):
     # Saving
 
     def after_load(self) -> None:
+        # The scale is a factor under a Schedule, but the rate itself under a scheduler.
+        saved = self.steering()["note"].get("scheduler", "Schedule")
+        own = type(self._link.scheduler).__name__ if self._link else "Schedule"
+        if saved != own and (self._link or self._schedule):
+            raise ValueError(
+                f"The saved optimizer took its rate from a {saved}, and this one takes it from a "
+                f"{own}. Build it as it was saved, or load the weights before compile."
+            )
         if self._link:
             self._link.before_step()
 

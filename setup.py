@@ -24,15 +24,15 @@ setup(
     long_description_content_type="text/markdown",
     packages=find_packages(include=["lr_decay", "lr_decay.*"]),
     package_data={"lr_decay": ["py.typed"]},
-    python_requires=">=3.11",
+    python_requires=">=3.11,<3.15",
     install_requires=[
         "absl-py>=2.1",
         "array-api-compat>=1.12",
-        "keras>=3.12",
-        "numpy>=1.26",
+        "keras>=3.12,<3.17",
+        "numpy>=1.26,<2.6",  # TensorFlow 2.22 fails to import beside NumPy 2.6.
         "plotext>=6.1,<7",
         "ruamel.yaml>=0.18",
-        "tensorflow>=2.20",
+        "tensorflow>=2.18,<2.23",
     ],
     extras_require={
         **EXTRAS,

@@ -1,16 +1,19 @@
-"""Calling a Schedule on Python numbers, NumPy, JAX and torch."""
+"""Calling a Schedule on Python numbers, NumPy, TensorFlow, JAX and torch."""
 
 import functools
 
 import jax
 import numpy as np
+import tensorflow as tf
 import torch
+from keras.optimizers.schedules import CosineDecay
 
 from benchmarks.shapes import shapes, torch_optimizer
 from benchmarks.timing import compare
 from lr_decay import schedules
 
 RUN = 47_000
+STEP = tf.Variable(RUN // 3, dtype=tf.int64)
 
 
 def python_number():
@@ -43,6 +46,32 @@ def numpy_curve():
             yield row._replace(theirs=row.theirs * length)
 
 
+def _beside_keras(prepare):
+    plain, warm = CosineDecay(0.1, RUN), CosineDecay(0.0, RUN, warmup_target=0.1, warmup_steps=4700)
+    for name, shape in shapes(RUN).items():
+        peer = warm if name.startswith("warmup") or "Cycl" in name else plain
+        yield compare(name, prepare(shape.ours), {"Keras": prepare(peer)})
+
+
+def _trace(schedule, **options):
+    return tf.function(lambda: schedule(STEP), autograph=False, **options).get_concrete_function()
+
+
+def graph():
+    """One call of a tf.function, beside Keras's CosineDecay, with a warmup for shapes that rise"""
+    return _beside_keras(_trace)
+
+
+def xla():
+    """The same with jit_compile"""
+    return _beside_keras(functools.partial(_trace, jit_compile=True))
+
+
+def first_trace():
+    """The first trace of the same"""
+    return _beside_keras(lambda schedule: functools.partial(_trace, schedule))
+
+
 def _jitted(steps):
     def call(schedule):
         compiled = jax.jit(jax.vmap(schedule) if steps.ndim else schedule)
@@ -70,4 +99,14 @@ def torch_tensor():
         yield compare(name, functools.partial(shape.ours, step), peer)
 
 
-BENCHMARKS = [python_number, long_chain, numpy_curve, jax_step, jax_curve, torch_tensor]
+BENCHMARKS = [
+    python_number,
+    long_chain,
+    numpy_curve,
+    graph,
+    xla,
+    first_trace,
+    jax_step,
+    jax_curve,
+    torch_tensor,
+]

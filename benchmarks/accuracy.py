@@ -11,7 +11,7 @@ from lr_decay_test import cases, modes, oracle
 
 CONFIGURATIONS = 25
 LAST_STEP = 10**8
-MODES = [modes.eager, modes.function, modes.xla, modes.session_placeholder]
+MODES = [modes.eager, modes.function, modes.xla, modes.session_reference_variable]
 OWNERS = {"lr_decay": lr_decay, "tf.train": tf.compat.v1.train}
 
 
@@ -26,7 +26,7 @@ def main():
     print(f"{CONFIGURATIONS} seeded configurations of each function, at steps up to {LAST_STEP:,}")
     print("on and beside their boundaries. wrong: NaN, or off by more than 1% of the peak.\n")
     columns = [f"{owner} {kind}" for owner in OWNERS for kind in ("wrong", ">2ulp")]
-    print(f"{'':48}{'values':>8}", *(f"{column:>15}" for column in columns))
+    print(f"{'':55}{'values':>8}", *(f"{column:>15}" for column in columns))
     for mode in MODES:
         counts = collections.defaultdict(lambda: np.zeros(5, int))
         for function in cases.SCHEDULES:
@@ -39,7 +39,7 @@ def main():
                     row.extend(_misses(rates, wanted, cases.peak(arguments)))
                 counts[function] += row
         for name, (values, *misses) in {**counts, "all": sum(counts.values())}.items():
-            print(f"{mode.__name__:<21}{name:<27}{values:8,}", *(f"{n:15,}" for n in misses))
+            print(f"{mode.__name__:<28}{name:<27}{values:8,}", *(f"{n:15,}" for n in misses))
         print(flush=True)
 
 

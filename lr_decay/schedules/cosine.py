@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lr_decay.ops import Ops, Value, is_number
+from lr_decay.ops import Ops, Value
 from lr_decay.schedules import noise, periods
 from lr_decay.schedules.arguments import Factor, Length, Positive, Rate
 from lr_decay.schedules.base import Phase, Schedule
@@ -25,7 +25,7 @@ class Cosine(Schedule):
 
     def formula(self, step: Value, ops: Ops) -> Value:
         left = ops.maximum(self.decay_steps - step, 0) / self.decay_steps
-        return _above_floor(self.learning_rate, self.alpha, half_cosine(left, ops))
+        return self.learning_rate * ((1 - self.alpha) * half_cosine(left, ops) + self.alpha)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class CosineRestarts(Schedule):
     def formula(self, step: Value, ops: Ops) -> Value:
         index, left = periods.locate(step, self.first_decay_steps, self.t_mul, ops)
         height = ops.geometric(half_cosine(left, ops), self.m_mul, index)
-        return _above_floor(self.learning_rate, self.alpha, height)
+        return self.learning_rate * ((1 - self.alpha) * height + self.alpha)
 
     def span(self) -> float:
         """Four periods."""
@@ -57,12 +57,6 @@ class CosineRestarts(Schedule):
     def phases(self) -> Iterator[Phase]:
         for index, start in enumerate(periods.first_steps(self.first_decay_steps, self.t_mul)):
             yield Phase(start, "restart" if index else "cosine")
-
-
-def _above_floor(rate: Rate, alpha: Factor, height: Value) -> Value:
-    if is_number(alpha) and alpha == 0:
-        return rate * height
-    return rate * (1 - alpha) * height + rate * alpha
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,8 @@ class AppliedRateTest(parameterized.TestCase):
         branch = LINE.cooldown(at=3, steps=2)
         changed, whole = (probe.model(wrap(s * 0.1, momentum=0.5)) for s in (LINE, branch))
         moves = probe.fit(changed, 3)
+        # While the old step lives, JAX would reuse its trace for the new one.
+        self.old_step = changed.train_function
         set_schedule(changed, branch * 0.1)
         assert_rates(moves + probe.fit(changed, 3), probe.fit(whole, 6))
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import keras
 import numpy as np
 
-from lr_decay.keras.schedule import optimizer_of
+from lr_decay.keras.schedule import optimizer_of, retrace
 from lr_decay.optimizers import ScheduledOptimizer, backend, find, internals, nest_of
 from lr_decay.schedules import Exponential, drawing
 from lr_decay.schedules.arguments import AboveZero, PositiveCount, checked
@@ -96,10 +96,11 @@ def _smoothed(losses: np.ndarray) -> np.ndarray:
 def _on_trial(model: keras.Model) -> Iterator[None]:
     """Swaps in a copy of the optimizer that takes any rate, and undoes all training afterwards."""
     trial = _fresh_copy(optimizer_of(model), model)
-    names = ("optimizer", "train_function", "steps_per_execution", "history", "stop_training")
+    names = ("optimizer", "steps_per_execution", "history", "stop_training")
     attributes = {name: getattr(model, name, None) for name in names}
     values = [(v, backend.to_numpy(v)) for v in (*model.variables, *model.metrics_variables)]
-    model.optimizer, model.train_function, model.steps_per_execution = trial, None, 1
+    model.optimizer, model.steps_per_execution = trial, 1
+    retrace(model)
     try:
         yield
     finally:
@@ -108,6 +109,7 @@ def _on_trial(model: keras.Model) -> Iterator[None]:
         model.reset_metrics()
         for variable, value in values:
             variable.assign(value)
+        retrace(model)
 
 
 def _fresh_copy(optimizer: keras.optimizers.Optimizer, model: keras.Model) -> Any:

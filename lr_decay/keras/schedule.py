@@ -79,5 +79,14 @@ def set_schedule(model: keras.Model, schedule: Schedule) -> None:
         scheduled.replace_schedule(schedule)
     else:
         optimizer.learning_rate = KerasSchedule(schedule)
-    # A step that is already traced would go on with the old schedule.
+    retrace(model)
+
+
+def retrace(model: keras.Model) -> None:
+    """Drops the traced training step, which would go on with the old optimizer or schedule."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        # JAX keys its traces on `model.train_step`, so a new jit of it may find the old trace.
+        jax.clear_caches()
     model.make_train_function(force=True)

@@ -54,6 +54,9 @@ class FormulasTest(parameterized.TestCase):
         wanted = oracle.rates("cosine_decay_restarts", steps, arguments)
         np.testing.assert_allclose(rates, wanted, rtol=0, atol=1e-12)
 
+    def test_t_mul_one_ulp_from_1_is_1(self):
+        self.assertEqual(schedules.CosineRestarts(1.0, 10, math.nextafter(1, 2))(30), 1.0)
+
     def test_growth_overflows_to_infinity_but_not_from_zero(self):
         for step in (10**6, np.array([10**6])):
             self.assertEqual(schedules.Exponential(0.1, 1, 2.0)(step), math.inf)

@@ -189,6 +189,12 @@ class StepSchedulerTest(InFolder):
         for model, path in zip(models, reversed(paths)):
             self.assertRaisesRegex(ValueError, "took its rate from", model.load_weights, path)
 
+    def test_a_new_scheduler_on_a_trained_plain_optimizer_is_not_silent(self):
+        model = probe.model(SGD())
+        probe.fit(model)
+        with self.assertWarnsRegex(UserWarning, "scheduler is at its start"):
+            probe.fit(model, callbacks=[StepScheduler(stateful.Scheduler(LINE))])
+
     def test_refuses_what_would_apply_a_wrong_rate(self):
         stepper = StepScheduler(stateful.Scheduler(LINE), "batch")
         backup = keras.callbacks.BackupAndRestore(self.folder)

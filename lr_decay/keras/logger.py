@@ -26,7 +26,7 @@ class LearningRateLogger(keras.callbacks.Callback):
     """
 
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
-        optimizer_of(self.model)
+        self._applied = applied_rate(optimizer_of(self.model))
         ordering.go_first(self)
         ordering.keep_logged_rate_in_tensorboard()
 

@@ -1,5 +1,6 @@
 """Steps a stateful scheduler during `fit`."""
 
+import warnings
 from typing import Any, Literal
 
 import keras
@@ -7,7 +8,7 @@ import keras
 from lr_decay.keras import ordering
 from lr_decay.keras.monitoring import Decision
 from lr_decay.keras.schedule import optimizer_of
-from lr_decay.optimizers import ScheduledOptimizer, find, internals, nest_of
+from lr_decay.optimizers import ScheduledOptimizer, backend, find, internals, nest_of
 from lr_decay.schedules.arguments import checked
 from lr_decay.stateful import Scheduler
 
@@ -66,6 +67,14 @@ class StepScheduler(Decision):
             raise ValueError(
                 "BackupAndRestore would not save the scheduler, which would start again. Compile "
                 "with lr_decay.optimizers.ScheduledOptimizer(optimizer, scheduler)."
+            )
+        if self.scheduler.last_epoch == 0 and backend.to_numpy(optimizer.iterations) > 0:
+            # No error, since a second stage of training may well begin a new schedule.
+            warnings.warn(
+                "The optimizer has trained before, but the scheduler is at its start. If this run "
+                "is being resumed, restore it with set_state_dict, or keep it in checkpoints with "
+                "ScheduledOptimizer(optimizer, scheduler).",
+                stacklevel=2,
             )
 
     def _give_rate(self) -> None:

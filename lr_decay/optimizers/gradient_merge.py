@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from lr_decay.ops import Value
-from lr_decay.optimizers import backend, internals
+from lr_decay.optimizers import backend, internals, replicas
 from lr_decay.optimizers.meta import MetaOptimizer, Optimizer
 from lr_decay.optimizers.transforms import WholeGradients
 from lr_decay.schedules.arguments import PositiveCount, checked
@@ -51,7 +51,7 @@ class GradientMerge(WholeGradients):
             backend.add_to(self._sums[position], gradient)
         count = self._merged_count.value + 1
         self._merged_count.assign(count)
-        backend.run_if(count >= self.steps, self._flush, internals.built_on(self) + self.variables)
+        replicas.run_if(count >= self.steps, self._flush, internals.built_on(self) + self.variables)
 
     def _flush(self) -> None:
         positions, variables = sorted(self._in_use), internals.built_on(self)

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from lr_decay.ops import Value
-from lr_decay.optimizers import backend, internals
+from lr_decay.optimizers import backend, internals, replicas
 from lr_decay.optimizers.gradient_merge import GradientMerge
 from lr_decay.optimizers.meta import MetaOptimizer, Optimizer
 from lr_decay.schedules.arguments import AboveZero, PositiveCount, checked
@@ -41,7 +41,7 @@ class LossScale(MetaOptimizer, keras.optimizers.LossScaleOptimizer):
         return ops.multiply(loss, self.dynamic_scale)
 
     def check_finite(self, grads: list[Value]) -> Value:
-        return backend.on_all_replicas(super().check_finite(grads))
+        return replicas.on_all_replicas(super().check_finite(grads))
 
     def update(self, gradients: list[Value], variables: list[Any]) -> None:
         if backend.NAME != "jax":

@@ -8,7 +8,7 @@ import keras
 
 from lr_decay import optimizers
 from lr_decay.ops import Value, unconverted
-from lr_decay.optimizers import backend, internals, state
+from lr_decay.optimizers import backend, internals, replicas, state
 from lr_decay.optimizers.selection import Selection
 from lr_decay.schedules.arguments import check
 
@@ -163,12 +163,12 @@ class MetaOptimizer(internals.SharesMovingAverages, Optimizer):
         if not variables:
             return
         self.build(variables)
-        if self._under_keras_loss_scaling and backend.is_replicated():
+        if self._under_keras_loss_scaling and replicas.is_replicated():
             # Keras has checked the first replica alone.
             parts = [keras.ops.all(keras.ops.isfinite(g)) for g in grads if g is not None]
-            finite = backend.on_all_replicas(keras.ops.all(keras.ops.stack(parts)))
+            finite = replicas.on_all_replicas(keras.ops.all(keras.ops.stack(parts)))
             changed = variables + self.variables
-            backend.run_if(finite, lambda own: self.update(own, variables), changed, list(grads))
+            replicas.run_if(finite, lambda own: self.update(own, variables), changed, list(grads))
         else:
             self.update(list(grads), variables)
 
@@ -176,10 +176,10 @@ class MetaOptimizer(internals.SharesMovingAverages, Optimizer):
         """Hands one step's gradients, some of which may be None, to the inner optimizer."""
         inner = self.inner_optimizer
         clips = inner.global_clipnorm or inner.clipnorm or inner.clipvalue
-        if clips and not isinstance(inner, MetaOptimizer) and backend.is_replicated():
+        if clips and not isinstance(inner, MetaOptimizer) and replicas.is_replicated():
             # Keras would clip each replica's part by itself.
             present = [gradient for gradient in gradients if gradient is not None]
-            whole = iter(backend.on_first_replica(backend.total(present)))
+            whole = iter(replicas.on_first_replica(replicas.total(present)))
             gradients = [None if gradient is None else next(whole) for gradient in gradients]
         inner.apply(gradients, variables)
 

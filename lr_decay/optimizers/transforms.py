@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from lr_decay.ops import Value
-from lr_decay.optimizers import backend, internals
+from lr_decay.optimizers import internals, replicas
 from lr_decay.optimizers.meta import MetaOptimizer, Optimizer
 from lr_decay.schedules.arguments import AboveZero, NonNegative, checked
 
@@ -38,7 +38,7 @@ class WholeGradients(MetaOptimizer):
         present = [index for index, gradient in enumerate(gradients) if gradient is not None]
         if not present:
             raise ValueError("No gradients provided for any variable.")
-        whole = backend.total([gradients[index] for index in present])
+        whole = replicas.total([gradients[index] for index in present])
         self.update_whole(whole, [variables[index] for index in present])
 
     def update_whole(self, gradients: list[Value], variables: list[Any]) -> None:
@@ -46,7 +46,7 @@ class WholeGradients(MetaOptimizer):
         if isinstance(self.inner_optimizer, WholeGradients):
             self.inner_optimizer.update_whole(gradients, variables)
         else:
-            super().update(backend.on_first_replica(gradients), variables)
+            super().update(replicas.on_first_replica(gradients), variables)
 
 
 @keras.saving.register_keras_serializable("lr_decay")

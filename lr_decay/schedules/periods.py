@@ -10,7 +10,8 @@ from lr_decay.ops import Ops, Table, Value, as_typed, is_number
 
 _MAX_TABLE_ROWS = 2**17
 _MAX_LISTED_PERIODS = 1000
-_ENDLESS = 1e30
+# They stand for infinity and for 0, which would give NaN, and both fit in float32.
+_ENDLESS, _NO_GROWTH = 1e30, 1e-30
 
 
 def locate(step: Value, first: Value, factor: Value, ops: Ops) -> tuple[Value, Value]:
@@ -63,6 +64,7 @@ def _table(first: float, factor: float, last_step: int) -> _Periods | None:
     reach = max(1 + last_step * (factor - 1) / first, 2.0**-60)
     if math.log(reach) / math.log(factor) > _MAX_TABLE_ROWS:
         return None
+    # Ends go into an integer table: int32 where steps are, else int64.
     largest_int = 2**63 - 1 if last_step >= 2**31 else last_step
     rows: list[tuple[float, int, float, float]] = []
     for start, length, unit in _exact_periods(first, factor):
@@ -87,9 +89,9 @@ def _locate_by_logarithm(step: Value, first: Value, factor: Value, ops: Ops) -> 
     """For tensor parameters and factors near 1. In float64 it finds every restart up to 2**40."""
     if is_number(factor):
         numerator, denominator = as_typed(factor)
-        growth = (numerator - denominator) / denominator
+        growth = (numerator - denominator) / denominator or _NO_GROWTH
     else:
-        growth = ops.where(abs(factor - 1) > 0, factor - 1, 1e-30)
+        growth = ops.where(abs(factor - 1) > 0, factor - 1, _NO_GROWTH)
     log_factor = ops.log1p(growth)
     # The slack outweighs the logarithm's rounding, which could put a restart a step late.
     reach = step * ((1 + 2e-14) * growth / first)

@@ -8,7 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lr_decay.train import (
+    from lr_decay.train.functions import (
         cosine_decay,
         cosine_decay_restarts,
         exponential_decay,
@@ -40,7 +40,7 @@ def __getattr__(name: str) -> Any:
     if name in _SUBPACKAGES:
         return importlib.import_module(f"lr_decay.{name}")
     if name in __all__:
-        globals()[name] = getattr(importlib.import_module("lr_decay.train"), name)
+        globals()[name] = getattr(importlib.import_module("lr_decay.train.functions"), name)
         return globals()[name]
     raise AttributeError(f"module 'lr_decay' has no attribute {name!r}")
 

@@ -1,0 +1,83 @@
+"""Files written by each released format go on to the weights that their writer reached."""
+
+import json
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+from absl.testing import absltest, parameterized
+
+from lr_decay import config
+from lr_decay_test import saved_runs
+from lr_decay_test.saved_runs import EPOCHS, SAVED_AT
+
+FOLDERS = sorted(folder.name for folder in Path(__file__).with_name("saved").iterdir())
+ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+
+
+def saved(folder, name):
+    return Path(__file__).with_name("saved") / folder / name
+
+
+def reached(folder, name):
+    return json.loads(saved(folder, "reached.json").read_text())[name]
+
+
+def as_arrays(tree):
+    return {k: as_arrays(v) if isinstance(v, dict) else np.array(v) for k, v in tree.items()}
+
+
+class SavedFilesTest(parameterized.TestCase):
+    def load(self, folder, name, route, scheduler):
+        if route == "keras":
+            return keras.saving.load_model(saved(folder, f"{name}.keras"))
+        model = saved_runs.new_model(name, scheduler)
+        if route == "tree" or name in ("keras_schedule", "mixed_float16"):
+            model.optimizer.build(model.trainable_variables)
+        if route == "weights":
+            model.load_weights(saved(folder, f"{name}.weights.h5"))
+        elif route == "tree":
+            tree = json.loads(saved(folder, f"{name}.tree.json").read_text())
+            model.set_state_tree(as_arrays(tree))
+        else:
+            checkpoint = tf.train.Checkpoint(model=model, optimizer=model.optimizer)
+            checkpoint.read(str(saved(folder, name))).expect_partial()
+        return model
+
+    @parameterized.product(folder=FOLDERS, name=list(saved_runs.OPTIMIZERS))
+    def test_a_run_goes_on(self, folder, name):
+        self.addCleanup(keras.config.set_dtype_policy, "float32")
+        # Back ends round float16 differently, and Keras's own paths vary under its loss scaling.
+        in_float16 = name == "mixed_float16"
+        routes = ["keras", "weights", *["tree"] * (not in_float16), *["tf"] * ON_TENSORFLOW]
+        for route in routes:
+            with self.subTest(route):
+                keras.backend.clear_session()
+                keras.config.set_dtype_policy(saved_runs.policy(name))
+                scheduler = saved_runs.plateau_scheduler()
+                model = self.load(folder, name, route, scheduler)
+                np.testing.assert_allclose(
+                    saved_runs.train(name, model, scheduler, SAVED_AT, EPOCHS),
+                    reached(folder, name),
+                    rtol=0,
+                    atol=2e-4 if in_float16 and not ON_TENSORFLOW else 2e-6,
+                )
+
+    @parameterized.product(folder=FOLDERS, name=list(saved_runs.SCHEDULES))
+    def test_a_schedule_file(self, folder, name):
+        schedule = config.load(saved(folder, f"{name}.yaml"))
+        np.testing.assert_allclose(schedule(np.arange(0, 110, 11)), reached(folder, name), 1e-14)
+
+    @parameterized.product(folder=FOLDERS, name=list(saved_runs.SCHEDULERS))
+    def test_a_scheduler(self, folder, name):
+        by_dict, by_checkpoint = (saved_runs.SCHEDULERS[name]() for _ in range(2))
+        by_dict.set_state_dict(json.loads(saved(folder, f"{name}.state.json").read_text()))
+        checkpoint = tf.train.Checkpoint(scheduler=by_checkpoint.trackable())
+        checkpoint.read(str(saved(folder, name))).assert_consumed()
+        for scheduler in (by_dict, by_checkpoint):
+            np.testing.assert_allclose(saved_runs.advance(scheduler, 5), reached(folder, name))
+
+
+if __name__ == "__main__":
+    absltest.main()

@@ -73,6 +73,43 @@ class ConfigTest(parameterized.TestCase):
         data = {"type": "clip", "schedule": inner, "total_steps": "10ep"}
         self.assertEqual(config.from_dict(data, steps_per_epoch=100).schedule.steps, steps)
 
+    def test_missing_sizes_leave_the_schedule_unbound(self):
+        loaded = self.load(RECIPE.replace("steps_per_epoch: 625", ""))
+        self.assertEqual(loaded, schedules.warmup_cosine(3e-4, "90ep", "5%"))
+        self.assertEqual(loaded.bind(steps_per_epoch=625), EXPECTED)
+
+    @parameterized.parameters(
+        schedules.warmup_cosine(0.1, warmup_steps="5%"),
+        schedules.warmup_cosine(0.1, warmup_steps="5%").bind(total_steps=1000),
+        schedules.warmup_cosine(0.1, 1000, "5%"),
+        schedules.warmup_cosine(0.1, "90ep", "5%"),
+    )
+    def test_a_saved_recipe_in_shares_takes_another_length(self, recipe):
+        path = self.folder / "s.yaml"
+        config.save(recipe, path)
+        self.assertIn("type: warmup_cosine", path.read_text())
+        self.assertEqual(config.load(path), recipe)
+        self.assertEqual(config.load(path, total_steps=200), schedules.warmup_cosine(0.1, 200, 10))
+
+    def test_a_recipe_for_part_of_the_run_stays_a_part(self):
+        data = config.to_dict(schedules.warmup_linear(0.1, "50%", "10%"))
+        wanted = schedules.warmup_linear(0.1, 100, 10)
+        self.assertEqual(config.from_dict(data, total_steps=200), wanted)
+
+    @parameterized.parameters("total_steps", "steps_per_epoch", "tokens_per_step")
+    def test_a_size_that_changes_nothing_is_refused(self, key):
+        with self.assertRaisesRegex(config.ConfigError, f"{key} would change nothing"):
+            config.from_dict(config.to_dict(schedules.Cosine(0.1, 90).warmup(10)), **{key: 200})
+
+    def test_a_program_may_give_every_size_that_it_knows(self):
+        loaded = self.load("{type: rex, learning_rate: 1}", total_steps=20, steps_per_epoch=5)
+        self.assertEqual(loaded, schedules.Rex(1, 20))
+
+    def test_a_recipe_that_was_saved_as_a_composition(self):
+        ramp = {"type": "ramp", "start": 3e-4, "end": 0.0, "steps": 53438, "shape": "cosine"}
+        stored = {"format_version": 1, "type": "warmup", "schedule": ramp, "steps": 2812}
+        self.assertEqual(config.from_dict(stored), EXPECTED)
+
     def test_shares_that_make_up_the_whole_fit(self):
         data = {
             "type": "warmup_stable_decay",
@@ -93,7 +130,6 @@ class ConfigTest(parameterized.TestCase):
         ),
         (RECIPE.replace("3e-4", "0,0003"), "peak must be .* got '0,0003'"),
         (RECIPE.replace("90ep", "10,000"), "total_steps must be a length"),
-        (RECIPE.replace("steps_per_epoch: 625", ""), "needs the key steps_per_epoch"),
         (RECIPE.replace("5%", "120%"), "must fit in total_steps"),
         (RECIPE + "peak: 1\n", "line 6: .*duplicate key"),
         (RECIPE + "format_version: 2\n", "format_version is 2"),

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from lr_decay import config
 from lr_decay.config.data import hand_down_units
 from lr_decay.config.errors import located
-from lr_decay.config.lengths import Units
 from lr_decay.schedules import Length, Schedule, registry, sampling
 from lr_decay.schedules.arguments import check
+from lr_decay.schedules.lengths import SIZE_OF, Measure, unquoted
+from lr_decay.schedules.sizes import Sizes
 
 
 class Run(NamedTuple):
@@ -45,10 +46,17 @@ def _read(source: str, settings: Sequence[str], steps: str | None) -> Run:
             data = hand_down_units(data)["learning_rate"]  # The file describes a whole optimizer.
         data = {**data, **_parse_settings(settings)}
         schedule = config.from_dict(data)
-        units = Units().updated(data)
-    length = units.total_steps
-    if steps is not None:
-        length = check("--steps", units.steps("--steps", steps), Length)
+        sizes = Sizes().updated(**config.split_sizes(data)[0])
+        length = sizes.total_steps
+        if steps is not None:
+            length = sizes.steps(check("--steps", unquoted(steps), Length))
+            schedule = schedule.bind(length, sizes.steps_per_epoch, sizes.tokens_per_step)
+        if schedule.missing_sizes:
+            keys = " ".join(f"{name}=N" for name in sorted(schedule.missing_sizes))
+            raise ValueError(f"{schedule._why_unbound()}. Add {keys} after {source}.")
+        if isinstance(length, Measure):
+            key = SIZE_OF[length.unit]
+            raise ValueError(f"a run of {length} needs its {key}. Add {key}=N after {source}.")
     return Run(schedule, sampling.run_length(schedule, length), " ".join([source, *settings]))
 
 

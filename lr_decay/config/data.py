@@ -1,12 +1,14 @@
 """Schedules to and from dicts of plain values."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 from lr_decay import ops
 from lr_decay.config.errors import ConfigError, located, unknown
-from lr_decay.config.lengths import UNIT_KEYS, Units, number
-from lr_decay.schedules import Schedule, arguments, registry
+from lr_decay.schedules import Schedule, arguments, lengths, registry
+from lr_decay.schedules.sizes import NAMES as SIZE_KEYS
+from lr_decay.schedules.sizes import Sizes
 
 FORMAT_VERSION = 1
 MAX_DEPTH = 100
@@ -23,12 +25,14 @@ def to_dict(schedule: Schedule) -> dict[str, Any]:
 
 def _plain(name: str, value: Any) -> Any:
     if isinstance(value, Schedule):
-        plain = {key: _plain(key, argument) for key, argument in value.arguments().items()}
+        plain = {key: _plain(key, argument) for key, argument in value._written().items()}
         return {"type": registry.name_of(type(value)), **plain}
     if isinstance(value, ops.Table):
         return list(value)
     if isinstance(value, tuple | list):
         return [_plain(name, item) for item in value]
+    if isinstance(value, lengths.Measure):
+        return str(value)
     if value is None or isinstance(value, int | float | str):
         return value
     constant = ops.tensorflow_ops().constant_value(value) if ops.is_tensorflow(value) else None
@@ -48,12 +52,55 @@ def from_dict(data: Mapping[str, Any], /, **overrides: Any) -> Schedule:
     if not isinstance(data, Mapping):
         raise ConfigError(f"expected keys and values such as 'type: cosine', got {data!r:.60}.")
     with located(""):
-        return _build(without_version({**data, **overrides}), Units(), depth=1)
+        merged = without_version({**data, **overrides})
+        run = Sizes()
+        if "total_steps" in overrides and _is_share(data.get("total_steps")):
+            # "50%" is the schedule's part of the run, and the keyword is the run.
+            run = run.updated(**split_sizes(merged)[0])
+            merged["total_steps"] = data["total_steps"]
+        schedule = _build(merged, run, depth=1)
+        if given := [key for key in SIZE_KEYS if overrides.get(key) is not None]:
+            _check_some_size_matters(merged, given)
+        return schedule
+
+
+def _is_share(value: Any) -> bool:
+    return isinstance(value, str) and lengths.is_share(lengths.parse(value))
+
+
+def _check_some_size_matters(data: Mapping[str, Any], keys: list[str]) -> None:
+    rest = {key: value for key, value in data.items() if key not in keys}
+    total = Sizes().updated(**split_sizes(rest)[0]).total_steps
+    # The whole run stands in for a `total_steps` that a class requires.
+    without = _build({"total_steps": "100%", **rest}, Sizes(), depth=1)
+    sizes_total = isinstance(total, lengths.Measure) and lengths.SIZE_OF[total.unit] in keys
+    if not sizes_total and without.missing_sizes.isdisjoint(keys):
+        raise ConfigError(
+            f"{' and '.join(keys)} would change nothing: no length in {without!r:.200} depends on "
+            f"{'it' if len(keys) == 1 else 'them'}. Write lengths such as '5%' or '90ep', or "
+            "leave that out."
+        )
+
+
+def split_sizes(data: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The run's sizes in a mapping, as keywords for `Schedule.bind`, and all its other keys.
+
+    Use it for a file of your own that holds schedules beside other settings.
+
+    Args:
+        data: What `read` returned. Its `format_version` is checked and left out.
+
+    >>> split_sizes({"format_version": 1, "name": "adamw", "total_steps": "90ep"})
+    ({'total_steps': '90ep'}, {'name': 'adamw'})
+    """
+    others = without_version(data)
+    sizes = {key: lengths.unquoted(others.pop(key)) for key in SIZE_KEYS if key in others}
+    return sizes, others
 
 
 def without_version(data: Mapping[str, Any]) -> dict[str, Any]:
     version = data.get("format_version", FORMAT_VERSION)
-    if number(version) != FORMAT_VERSION:
+    if lengths.unquoted(version) != FORMAT_VERSION:
         raise ConfigError(
             f"format_version is {version!r}, and this release of lr_decay reads {FORMAT_VERSION}."
         )
@@ -62,7 +109,7 @@ def without_version(data: Mapping[str, Any]) -> dict[str, Any]:
 
 def hand_down_units(data: Mapping[str, Any]) -> dict[str, Any]:
     """For a mapping that holds schedules: moves `steps_per_epoch` and `total_steps` into them."""
-    units = {key: data[key] for key in UNIT_KEYS if key in data}
+    units = {key: data[key] for key in SIZE_KEYS if key in data}
     moved = {key: value for key, value in data.items() if key not in units}
     for key, value in moved.items():
         if isinstance(value, Mapping) and "type" in value:
@@ -73,7 +120,7 @@ def hand_down_units(data: Mapping[str, Any]) -> dict[str, Any]:
     return moved
 
 
-def _build(data: Mapping[str, Any], units: Units, depth: int) -> Schedule:
+def _build(data: Mapping[str, Any], outer: Sizes, depth: int) -> Schedule:
     builders = registry.builders()
     if "type" not in data:
         keys = ", ".join(map(repr, data)) or "none"
@@ -83,26 +130,28 @@ def _build(data: Mapping[str, Any], units: Units, depth: int) -> Schedule:
     builder = builders[data["type"]]
     hints = arguments.hints_of(builder)
     for key in data:
-        if key not in (*hints, *UNIT_KEYS, "type"):
-            raise unknown(f"{data['type']} key", key, dict.fromkeys([*hints, *UNIT_KEYS]))
-
-    units = units.updated(data)
-    given = {key: value for key, value in data.items() if key in hints}
-    if "total_steps" in given:
-        given["total_steps"] = units.total_steps
-    if missing := [name for name in arguments.required_by(builder) if name not in given]:
+        if key not in (*hints, *SIZE_KEYS, "type"):
+            raise unknown(f"{data['type']} key", key, dict.fromkeys([*hints, *SIZE_KEYS]))
+    if missing := [name for name in arguments.required_by(builder) if name not in data]:
         raise ConfigError(f"{data['type']} needs {' and '.join(missing)}.")
-    return builder(**{k: _argument(k, v, hints[k], units, depth) for k, v in given.items()})
+
+    own_sizes = split_sizes(data)[0]
+    sizes = outer.updated(**own_sizes)
+    given = {k: _argument(k, v, hints[k], sizes, depth) for k, v in data.items() if k in hints}
+    if given.get("total_steps") is not None:
+        given["total_steps"] = sizes.total_steps
+        sizes = dataclasses.replace(sizes, total_steps=None)
+    schedule = builder(**given)
+    # Without sizes of its own it waits for the mapping around it, which knows where it starts.
+    return schedule._bind(sizes) if own_sizes else schedule
 
 
-def _argument(name: str, value: Any, hint: Any, units: Units, depth: int) -> Any:
+def _argument(name: str, value: Any, hint: Any, sizes: Sizes, depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise ConfigError(f"nested more than {MAX_DEPTH} levels deep.")
     if isinstance(value, list | tuple) and not all(map(ops.is_number, value)):
-        return [_argument(f"{name}[{i}]", v, hint, units, depth + 1) for i, v in enumerate(value)]
+        return [_argument(f"{name}[{i}]", v, hint, sizes, depth + 1) for i, v in enumerate(value)]
     if isinstance(value, Mapping):
         with located(name):
-            return _build(without_version(value), units, depth + 1)
-    if not isinstance(value, str) or str in arguments.hint_parts(hint):
-        return value
-    return units.steps(name, value) if arguments.counts_steps(hint) else number(value)
+            return _build(without_version(value), sizes, depth + 1)
+    return value if str in arguments.hint_parts(hint) else lengths.unquoted(value)

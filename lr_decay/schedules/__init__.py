@@ -6,11 +6,11 @@ from lr_decay.schedules.base import Phase, Schedule
 from lr_decay.schedules.composition import Chain, Clip, Cooldown, Product, Shift, Warmup
 from lr_decay.schedules.cosine import Cosine, CosineRestarts, LinearCosine, NoisyLinearCosine
 from lr_decay.schedules.cyclic import Cyclic, OneCycle
-from lr_decay.schedules.decays import Exponential, InverseSqrt, InverseTime, NaturalExp
+from lr_decay.schedules.decays import Exponential, InverseSqrt, InverseTime, NaturalExp, Power
 from lr_decay.schedules.drawing import plot
 from lr_decay.schedules.piecewise import PiecewiseConstant
-from lr_decay.schedules.ramps import Constant, Linear, Polynomial, Ramp
-from lr_decay.schedules.recipes import warmup_cosine, warmup_stable_decay
+from lr_decay.schedules.ramps import Constant, Linear, Polynomial, Ramp, Rex
+from lr_decay.schedules.recipes import warmup_cosine, warmup_linear, warmup_stable_decay
 
 __all__ = [
     "Chain",
@@ -35,14 +35,17 @@ __all__ = [
     "PiecewiseConstant",
     "Polynomial",
     "Positive",
+    "Power",
     "Product",
     "Ramp",
     "Rate",
+    "Rex",
     "Schedule",
     "Shift",
     "Steps",
     "Warmup",
     "plot",
     "warmup_cosine",
+    "warmup_linear",
     "warmup_stable_decay",
 ]

@@ -16,11 +16,12 @@ import numpy as np
 
 from lr_decay import ops
 from lr_decay.ops import Value
+from lr_decay.schedules import lengths
 
 Check: TypeAlias = Callable[[str, Any], Any]
 """Given an argument's name and value, returns the value in its stored form or raises."""
 
-
+CARDINALITY_HINT = "tf.data reports -1 and -2 for an infinite and an unknown size."
 _LARGEST = sys.float_info.max
 
 
@@ -63,22 +64,42 @@ class Number:
         return tensor
 
     def _hint(self, value: float) -> str:
-        if self.counts_steps and value in (-1, -2):
-            return " tf.data reports -1 and -2 for an infinite and an unknown size."
-        return ""
+        return f" {CARDINALITY_HINT}" if self.counts_steps and value in (-1, -2) else ""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Length(Number):
+    """A number of steps, or text with a unit, which is kept until the run's sizes are known."""
+
+    counts_steps: bool = True
+    live: bool = True
+
+    def __call__(self, name: str, value: Any) -> Value:
+        if not isinstance(value, str):
+            return Number.__call__(self, name, value)
+        length = lengths.parse(value)
+        if length is None:
+            raise NotANumberError(
+                f"{name} must be a length such as {lengths.EXAMPLES}, got {value!r:.60}."
+            )
+        if not isinstance(length, lengths.Measure):
+            return Number.__call__(self, name, length)
+        if not self.accepts(length.amount):
+            raise ValueError(f"{name} must be {self.wanted}, got {value!r}.")
+        return length
 
 
 _live = functools.partial(Number, live=True)
-_live_steps = functools.partial(Number, live=True, counts_steps=True)
 _plain_steps = functools.partial(Number, counts_steps=True)
 
-# For the fields of schedules: a number, or a TensorFlow tensor or Variable.
+# For the fields of schedules: a number, or a TensorFlow tensor or Variable. The last three may
+# also be text with a unit.
 Rate: TypeAlias = Annotated[Value, _live("a finite number, 0 or more", lambda x: x >= 0)]
 Factor: TypeAlias = Rate
 Positive: TypeAlias = Annotated[Value, _live("a finite number above 0", lambda x: x > 0)]
-Length: TypeAlias = Annotated[Value, _live_steps("a number of steps above 0", lambda x: x > 0)]
-Steps: TypeAlias = Annotated[Value, _live_steps("a number of steps, 0 or more", lambda x: x >= 0)]
-Offset: TypeAlias = Annotated[Value, _live_steps("a finite number of steps", math.isfinite)]
+Length: TypeAlias = Annotated[Value, _Length("a number of steps above 0", lambda x: x > 0)]
+Steps: TypeAlias = Annotated[Value, _Length("a number of steps, 0 or more", lambda x: x >= 0)]
+Offset: TypeAlias = Annotated[Value, _Length("a finite number of steps", math.isfinite)]
 
 # For settings that only Python reads.
 NonNegative: TypeAlias = Annotated[float, Number("a finite number, 0 or more", lambda x: x >= 0)]
@@ -180,9 +201,9 @@ def hint_parts(hint: Any) -> list[Any]:
     return [hint, *(part for inner in typing.get_args(hint) for part in hint_parts(inner))]
 
 
-def counts_steps(hint: Any) -> bool:
-    """Whether an annotation stands for a number of steps, or a list of them."""
-    return any(isinstance(part, Number) and part.counts_steps for part in hint_parts(hint))
+def length_check(hint: Any) -> Number | None:
+    """The check of the length that an annotation stands for, alone or in a list, if it does."""
+    return next((part for part in hint_parts(hint) if isinstance(part, _Length)), None)
 
 
 @functools.cache
@@ -239,7 +260,7 @@ def check_intervals(boundaries: Any, name: str, items: Any) -> None:
         )
     values = boundaries
     if not isinstance(boundaries, ops.Table):
-        values = [value for value in map(known, known(boundaries) or ()) if value is not None]
+        values = list(filter(ops.is_number, map(known, known(boundaries) or ())))
     for earlier, later in itertools.pairwise(values):
         if later < earlier:
             raise ValueError(f"boundaries must be in rising order, got {earlier} before {later}.")

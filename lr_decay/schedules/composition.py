@@ -4,11 +4,13 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from lr_decay.ops import Ops, Value, is_number, tidy
 from lr_decay.schedules.arguments import Factor, Offset, Rate, Steps, check_intervals, known
 from lr_decay.schedules.base import Phase, Schedule
 from lr_decay.schedules.ramps import Shape, ramp
+from lr_decay.schedules.sizes import Sizes
 
 
 def _phases_between(schedule: Schedule, start: float, stop: float = math.inf) -> Iterator[Phase]:
@@ -44,6 +46,10 @@ class Warmup(_Modified):
     steps: Steps
     start: Rate = 0.0
 
+    def _in_steps(self, sizes: Sizes) -> dict[str, Any]:
+        steps, later = sizes.split(self.steps)
+        return self.arguments() | {"schedule": self.schedule._bind(later), "steps": steps}
+
     def formula(self, step: Value, ops: Ops) -> Value:
         return ops.switch(step, (self.steps,), self._phase)
 
@@ -68,6 +74,10 @@ class Cooldown(_Modified):
     steps: Steps
     shape: Shape = "linear"
     end: Rate = 0.0
+
+    def _in_steps(self, sizes: Sizes) -> dict[str, Any]:
+        at, later = sizes.split(self.at)
+        return super()._in_steps(sizes) | {"at": at, "steps": later.steps(self.steps)}
 
     def formula(self, step: Value, ops: Ops) -> Value:
         return ops.switch(step, (self.at,), self._phase)
@@ -111,8 +121,7 @@ class Clip(_Modified):
     min: Rate | None = None
     max: Rate | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check(self) -> None:
         low, high = known(self.min), known(self.max)
         if is_number(low) and is_number(high) and low > high:
             raise ValueError(f"min must not be above max, got min={low} and max={high}.")
@@ -160,9 +169,19 @@ class Chain(Schedule):
     schedules: Sequence[Schedule]
     boundaries: Sequence[Steps]
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check(self) -> None:
         check_intervals(self.boundaries, "schedules", self.schedules)
+
+    def _in_steps(self, sizes: Sizes) -> dict[str, Any]:
+        if not isinstance(self.boundaries, tuple):
+            return super()._in_steps(sizes)
+        starts = [sizes.split(start) for start in (0, *self.boundaries)]
+        return {
+            "schedules": [s._bind(later) for s, (_, later) in zip(self.schedules, starts)],
+            "boundaries": [start for start, _ in starts[1:]],
+        }
+
+    def _prepare(self) -> None:
         if self._has_plain_boundaries():
             # Flat and without empty phases: one search finds any phase, and equal chains are equal.
             starts, schedules = zip(*self._flatten())
@@ -199,7 +218,10 @@ class Chain(Schedule):
             yield from _phases_between(*stretch)
 
     def __repr__(self) -> str:
-        if not self._has_plain_boundaries() or not self.boundaries:
+        as_calls = self._has_plain_boundaries() or (
+            isinstance(self.boundaries, tuple) and len(self.boundaries) == 1
+        )
+        if not as_calls or not self.boundaries:
             return super().__repr__()
         first, *later = self.schedules
         calls = (f".then({other!r}, at={at!r})" for other, at in zip(later, self.boundaries))

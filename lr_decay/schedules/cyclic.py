@@ -31,8 +31,7 @@ class Cyclic(Schedule):
     gamma: Positive = 1.0
     shape: Literal["linear", "cosine"] = "linear"
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check(self) -> None:
         if self.mode != "exponential" and known(self.gamma) != 1:
             raise ValueError(f"gamma={self.gamma!r} needs mode='exponential', got {self.mode!r}.")
 
@@ -68,15 +67,14 @@ class OneCycle(Schedule):
     """
 
     peak: Rate
-    total_steps: Length
+    total_steps: Length = "100%"
     warmup_steps: Steps | None = None
     start: Rate | None = None
     end: Rate | None = None
     shape: Shape = "cosine"
     three_phase: bool = False
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check(self) -> None:
         warmup, total = known(self.warmup_steps), known(self.total_steps)
         rises = 2 if self.three_phase else 1
         if is_number(warmup) and is_number(total) and rises * warmup > total:

@@ -79,3 +79,33 @@ class InverseSqrt(Schedule):
 
     def span(self) -> float:
         return 15 * self.timescale
+
+
+@dataclass(frozen=True)
+class Power(Schedule):
+    """Holds `learning_rate`, then falls as a power of the step, whatever the run's length.
+
+    Pick it when you do not know how long you will train, and end the run with a `cooldown`. The
+    rate is `learning_rate * min(1, (step / hold_steps) ** -exponent)`. This is the power scheduler
+    of Shen et al., 2024 (arXiv 2408.13359), whose `min(peak, batch * a * tokens ** -exponent)`
+    holds for `(batch * a / peak) ** (1 / exponent)` tokens.
+
+    Args:
+        learning_rate: The highest rate.
+        hold_steps: How long it is held. Given in tokens, it does not depend on the batch size.
+        exponent: How fast the rate then falls. The default is the paper's.
+
+    >>> schedule = Power(0.02, "1B tokens", exponent=0.5).bind(tokens_per_step="1M")
+    >>> schedule(1000), schedule(4000)
+    (0.02, 0.01)
+    """
+
+    learning_rate: Rate
+    hold_steps: Length
+    exponent: Factor = 0.51
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        return self.learning_rate * ops.pow(ops.maximum(step / self.hold_steps, 1), -self.exponent)
+
+    def span(self) -> float:
+        return 16 * self.hold_steps

@@ -22,8 +22,7 @@ class PiecewiseConstant(Schedule):
     boundaries: Sequence[Offset]
     values: Sequence[Rate]
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check(self) -> None:
         check_intervals(self.boundaries, "values", self.values)
 
     def formula(self, step: Value, ops: Ops) -> Value:

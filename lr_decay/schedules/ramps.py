@@ -83,6 +83,31 @@ class Ramp(Schedule):
 
 
 @dataclass(frozen=True)
+class Rex(Schedule):
+    """The reflected exponential: it stays above a line for most of the run, then falls fast.
+
+    It was made for runs on a small budget (Chen et al., 2022, arXiv 2107.04197). With r the share
+    of `decay_steps` still to come, the rate is `learning_rate * r / (1/2 + r/2)`.
+
+    Args:
+        learning_rate: The rate at step 0.
+        decay_steps: The length of the fall. By default, the whole run.
+        alpha: The last rate, as a fraction of `learning_rate`.
+
+    >>> Rex(1.0).bind(total_steps=100)(75)
+    0.4
+    """
+
+    learning_rate: Rate
+    decay_steps: Length = "100%"
+    alpha: Factor = 0.0
+
+    def formula(self, step: Value, ops: Ops) -> Value:
+        left = ops.maximum(self.decay_steps - step, 0) / self.decay_steps
+        return self.learning_rate * ((1 - self.alpha) * 2 * left / (1 + left) + self.alpha)
+
+
+@dataclass(frozen=True)
 class Polynomial(Schedule):
     """`(learning_rate - end) * (1 - step / decay_steps) ** power + end`, then `end`.
 

@@ -27,9 +27,9 @@ def nine(length):
     }
 
 
-def _decay(owner, name, arguments, step):
-    rate = () if name == "piecewise_constant" else (0.1,)
-    return getattr(owner, name)(*rate, step, *arguments)
+def _decay(owner, name, arguments, step, rate=0.1):
+    rates = () if name == "piecewise_constant" else (rate,)
+    return getattr(owner, name)(*rates, step, *arguments)
 
 
 def _each(runner, lengths=(170, 3_100_000), skip=()):
@@ -51,6 +51,37 @@ def _traced(function, **options):
 def eager():
     """The eager callable over an int64 Variable"""
     return _each(lambda decay, length: decay(tf.Variable(length // 3, dtype=tf.int64)))
+
+
+def eager_float_step():
+    """The eager callable over a float32 Variable"""
+    return _each(
+        lambda decay, length: decay(tf.Variable(length / 3)), [9_700], ["piecewise_constant"]
+    )
+
+
+def eager_variable_rate():
+    """The eager callable with a Variable as its learning_rate"""
+
+    def runner(decay, length):
+        return decay(tf.Variable(length // 3, dtype=tf.int64), rate=tf.Variable(0.1))
+
+    return _each(runner, [9_700], skip=["piecewise_constant"])
+
+
+def eager_under_a_tape():
+    """The same while a GradientTape records, which takes TensorFlow's ops"""
+
+    def runner(decay, length):
+        rate = decay(tf.Variable(length // 3, dtype=tf.int64), rate=tf.Variable(0.1))
+
+        def call():
+            with tf.GradientTape():
+                return rate()
+
+        return call
+
+    return _each(runner, [9_700], skip=["piecewise_constant"])
 
 
 def _one_call(decay, length, **options):
@@ -131,4 +162,16 @@ def memory():
     yield Row("cosine_decay", after(10**6), "before", before, "MB")
 
 
-BENCHMARKS = [eager, graph, xla, while_loop, vector, first_trace, many_boundaries, memory]
+BENCHMARKS = [
+    eager,
+    eager_float_step,
+    eager_variable_rate,
+    eager_under_a_tape,
+    graph,
+    xla,
+    while_loop,
+    vector,
+    first_trace,
+    many_boundaries,
+    memory,
+]

@@ -3,6 +3,7 @@
 import functools
 
 import paddle
+import tensorflow  # noqa: F401  With it and JAX loaded, each step() asks both whether they trace.
 import torch
 
 from benchmarks.shapes import shapes, torch_optimizer

@@ -1,37 +1,22 @@
-"""Hand-written TensorFlow loops: wrapper optimizers, stateful schedulers and tf_keras."""
+"""Hand-written TensorFlow loops: wrapper optimizers and stateful schedulers."""
 
-import pickle
+import json
 import tempfile
 
 import keras
 import numpy as np
 import tensorflow as tf
-import tf_keras
 from absl.testing import absltest, parameterized
 
 from lr_decay import stateful
-from lr_decay.adapters.tf_keras import KerasSchedule as TfKerasSchedule
 from lr_decay.keras import KerasSchedule
 from lr_decay.optimizers import Strategy, build_optimizer
 from lr_decay.schedules import Cosine, Linear
-from lr_decay_test import modes, probe
+from lr_decay_test import loops, modes, probe
+from lr_decay_test.loops import COMPILERS, moves
 from lr_decay_test.probe import assert_rates
 
 LINE = Linear(1.0, 0.0, 10)
-COMPILERS = {
-    "eager": lambda function: function,
-    "function": tf.function,
-    "xla": tf.function(jit_compile=True),
-}
-
-
-def moves(weight, update, count, between=lambda: None):
-    values = [weight.numpy().item()]
-    for _ in range(count):
-        update()
-        between()
-        values.append(weight.numpy().item())
-    return np.diff(values)
 
 
 class MinimizeTest(parameterized.TestCase):
@@ -68,27 +53,19 @@ class SchedulerTest(parameterized.TestCase):
         compiler=list(COMPILERS),
         make=[
             keras.optimizers.SGD,
-            tf_keras.optimizers.SGD,
-            tf_keras.optimizers.legacy.SGD,
             modes.v1.train.GradientDescentOptimizer,
             lambda scheduler: build_optimizer("sgd", scheduler),
         ],
     )
     def test_step_changes_the_applied_rate_without_retracing(self, compiler, make):
-        scheduler, weight, traces = stateful.Scheduler(LINE), tf.Variable(0.0), []
-        optimizer = make(scheduler)
-        optimizer.apply_gradients([(tf.constant(0.0), weight)])
+        loops.check_scheduler(make, compiler)
 
-        def update():
-            traces.append(None)
-            optimizer.apply_gradients([(tf.constant(-1.0), weight)])
-
-        update = COMPILERS[compiler](update)
-        assert_rates(moves(weight, update, 3, scheduler.step), [1, 0.9, 0.8])
-        scheduler.set_state_dict({"last_epoch": 7, "last_lr": 0.3})
-        assert_rates(moves(weight, update, 1), [0.3])
-        self.assertLen(traces, 4 if compiler == "eager" else 1)
-        self.assertEqual(pickle.loads(pickle.dumps(scheduler))(), scheduler())
+    @parameterized.product(
+        compiler=list(COMPILERS),
+        make=[keras.optimizers.SGD, modes.v1.train.GradientDescentOptimizer],
+    )
+    def test_a_decay_function_follows_its_own_step(self, compiler, make):
+        loops.check_decay_function(make, compiler)
 
     def test_session(self):
         scheduler, values = stateful.Scheduler(LINE), [0.0]
@@ -137,23 +114,80 @@ class SchedulerTest(parameterized.TestCase):
         self.assertEqual((fresh.last_epoch, fresh.best), (5, 0.5))
 
 
-class TfKerasTest(parameterized.TestCase):
-    @parameterized.parameters(
-        (tf_keras.optimizers.SGD, "m.keras"), (tf_keras.optimizers.legacy.SGD, "m.h5")
-    )
-    def test_fit_save_and_go_on(self, optimizer, name):
-        def fit(model):
-            # The target is out of reach, so the gradient of the absolute error is -1.
-            return moves(model.weights[0], lambda: model.fit([[1.0]], [[99.0]], verbose=0), 3)
+class SavedSchedulerTest(parameterized.TestCase):
+    def setUp(self):
+        self.folder = self.enterContext(tempfile.TemporaryDirectory())
+        self.scheduler = stateful.Scheduler(LINE)
+        self.checkpoint = tf.train.Checkpoint(lr=self.scheduler.trackable())
 
-        schedule = Cosine(0.5, 10).warmup(2)
-        layer = tf_keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")
-        model = tf_keras.Sequential([tf_keras.Input([1]), layer])
-        model.compile(optimizer(TfKerasSchedule(schedule)), "mae")
-        first = fit(model)
-        path = f"{self.enterContext(tempfile.TemporaryDirectory())}/{name}"
-        model.save(path)
-        assert_rates([*first, *fit(tf_keras.models.load_model(path))], schedule(np.arange(6)))
+    def position_in(self, name):
+        fresh = stateful.Scheduler(LINE)
+        tf.train.Checkpoint(lr=fresh.trackable()).read(f"{self.folder}/{name}").assert_consumed()
+        return fresh.last_epoch
+
+    def test_an_asynchronous_write_holds_the_state_when_it_was_asked_for(self):
+        self.checkpoint.ballast = tf.Variable(tf.zeros(10**6))
+        for position in (3, 5, 7):
+            self.scheduler.step(position)
+            options = tf.train.CheckpointOptions(enable_async=True)
+            self.checkpoint.write(f"{self.folder}/{position}", options)
+            self.scheduler.step(9)
+        self.checkpoint.sync()
+        for position in (3, 5, 7):
+            text = tf.train.load_variable(f"{self.folder}/{position}", "lr/.ATTRIBUTES/py_state")
+            self.assertEqual(json.loads(text)["last_epoch"], position)
+        self.checkpoint.read(f"{self.folder}/5")
+        self.assertEqual(self.scheduler.last_epoch, 5)
+
+    def test_writing_inside_a_function(self):
+        write = tf.function(lambda: self.checkpoint.write(f"{self.folder}/a"))
+        for position in (0, 7):
+            self.scheduler.step(position)
+            write()
+            self.assertEqual(self.position_in("a"), position)
+
+    def test_session(self):
+        with tf.Graph().as_default(), modes.v1.Session() as session:
+            checkpoint = tf.train.Checkpoint(lr=self.scheduler.trackable())
+            for position in (3, 7):
+                self.scheduler.step(position)
+                checkpoint.write(f"{self.folder}/{position}")
+            checkpoint.read(f"{self.folder}/3").run_restore_ops(session)
+        self.assertEqual((self.scheduler.last_epoch, self.position_in("7")), (3, 7))
+
+    def test_the_public_python_state_wrote_the_same_format(self):
+        class State(tf.train.experimental.PythonState):
+            serialize, deserialize = lambda _: '{"last_epoch": 4, "last_lr": 0.6}', None
+
+        tf.train.Checkpoint(lr=State()).write(f"{self.folder}/a")
+        self.assertEqual(self.position_in("a"), 4)
+
+    def test_a_checkpoint_that_was_read_before_the_scheduler_was_added(self):
+        self.scheduler.step(4)
+        path, late = self.checkpoint.write(f"{self.folder}/a"), tf.train.Checkpoint()
+        status, fresh = late.read(path), stateful.Scheduler(LINE)
+        late.lr = fresh.trackable()
+        status.assert_consumed()
+        self.assertEqual(fresh.last_epoch, 4)
+
+    @parameterized.parameters("untracked", "tracked", "signature")
+    def test_a_saved_model_holds_the_rate_at_each_export(self, kind):
+        module = tf.Module()
+        module.rate = tf.function(lambda: self.scheduler(), input_signature=[])
+        signature = module.rate.get_concrete_function() if kind == "signature" else None
+        if kind != "untracked":
+            module.lr = self.scheduler.trackable()
+        for position in (2, 6):
+            self.scheduler.step(position)
+            assert_rates(module.rate(), LINE(position))
+            tf.saved_model.save(module, self.folder, signature)
+            self.scheduler.step()
+            loaded = tf.saved_model.load(self.folder)
+            assert_rates(loaded.rate(), LINE(position))
+            assert_rates(*loaded.signatures["serving_default"]().values(), LINE(position))
+            self.assertEqual(self.scheduler.last_epoch, position + 1)
+            with open(f"{self.folder}/saved_model.pb", "rb") as graph:
+                self.assertNotIn(b"PyFunc", graph.read())
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """What the nine functions take and return, and how they refuse bad input."""
 
+import copy
+import faulthandler
 import inspect
 import subprocess
 import sys
@@ -13,7 +15,7 @@ import lr_decay
 from lr_decay.ops import eager_scalar
 from lr_decay_test import cases, modes, oracle
 
-v1 = tf.compat.v1
+v1, dlpack = tf.compat.v1, tf.experimental.dlpack
 FUNCTIONS = list(cases.TYPICAL)
 WITH_A_RATE = [function for function in FUNCTIONS if function != "piecewise_constant"]
 
@@ -161,6 +163,46 @@ class TypesTest(parameterized.TestCase):
             np.testing.assert_allclose(tape.gradient(result, source), high - low, rtol=1e-6)
 
 
+class EagerCallableTest(parameterized.TestCase):
+    @parameterized.parameters(WITH_A_RATE)
+    def test_follows_a_float_step_and_variable_parameters(self, function):
+        name = next(name for name in cases.TYPICAL[function] if name.endswith("steps"))
+        step, rate, length = tf.Variable(0.0), tf.Variable(1.0), tf.Variable(7)
+        decayed = call(function, step, learning_rate=rate, **{name: length})
+        for values in [(3.5, 1.0, 7), (3.5, 0.5, 7), (60.25, 0.5, 49), (-2.0, 0.25, 49)]:
+            for variable, value in zip((step, rate, length), values):
+                variable.assign(value)
+            wanted = expected(function, values[:1], learning_rate=values[1], **{name: values[2]})
+            oracle.assert_float32_accurate([decayed()], wanted)
+
+    def test_values_out_of_range_give_what_a_graph_gives(self):
+        step, rate = tf.Variable(0.0), tf.Variable(1.0)
+        decayed = lr_decay.inverse_time_decay(rate, step, 10, 1.0)
+        for variable, value in [(rate, -1.0), (rate, 1.0), (step, np.inf), (step, np.nan)]:
+            variable.assign(value)
+            np.testing.assert_array_equal(decayed(), tf.function(decayed)())
+
+    def test_derivatives_by_a_float_step_in_both_directions(self):
+        step = tf.Variable(5.0)
+        decayed = lr_decay.polynomial_decay(1.0, step, 10, end_learning_rate=0.0)
+        with tf.GradientTape() as tape:
+            backward = decayed()
+        with tf.autodiff.ForwardAccumulator(step, tf.ones(())) as accumulator:
+            forward = decayed()
+        np.testing.assert_allclose([tape.gradient(backward, step), accumulator.jvp(forward)], -0.1)
+
+    def test_a_copy_follows_the_same_step(self):
+        step = tf.Variable(0)
+        twin = copy.deepcopy(lr_decay.cosine_decay(1.0, step, 10))
+        step.assign(5)
+        self.assertEqual((twin(), tf.function(twin)()), (0.5, 0.5))
+
+    def test_saving_is_refused_and_names_the_wrapper(self):
+        rate = lr_decay.cosine_decay(0.1, tf.Variable(0), 10)
+        self.assertEqual(rate.schedule, lr_decay.schedules.Cosine(0.1, 10))
+        self.assertRaisesRegex(TypeError, "KerasSchedule", keras.optimizers.SGD(rate).get_config)
+
+
 class PiecewiseTest(parameterized.TestCase):
     @parameterized.parameters("int8", "uint8", "int16", "int32", "int64")
     def test_any_integer_width(self, dtype):
@@ -223,6 +265,10 @@ class BadInputTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, f"{name} must be .* got {length!r}"):
             call(function, 5, **{name: length})
 
+    def test_a_length_with_a_unit(self):
+        with self.assertRaisesRegex(ValueError, "in steps.*decay_steps='5%'"):
+            lr_decay.cosine_decay(0.1, 5, "5%")
+
     def test_unknown_dataset_size(self):
         size = tf.data.Dataset.range(9).filter(lambda x: x > 2).cardinality()
         with self.assertRaisesRegex(ValueError, "decay_steps.*unknown size"):
@@ -252,9 +298,18 @@ class EagerScalarTest(absltest.TestCase):
         self.assertEqual(float(weight), sum(range(300)))
 
     def test_asynchronous_execution(self):
+        # to_dlpack waits with the GIL held, while a queued op lets go of the rate's memory. Only
+        # faulthandler's thread could end that deadlock, and it does so by ending the process.
+        faulthandler.dump_traceback_later(60, exit=True, file=sys.__stderr__)
+        self.addCleanup(faulthandler.cancel_dump_traceback_later)
+        rate, matrix = lr_decay.cosine_decay(1.0, tf.Variable(5), 10), tf.ones([300, 300])
         tf.config.experimental.set_synchronous_execution(False)
         self.addCleanup(tf.config.experimental.set_synchronous_execution, True)
-        self.assertEqual(lr_decay.cosine_decay(1.0, tf.Variable(5), 10)(), 0.5)
+        for _ in range(3):
+            rates = [rate() for _ in range(100)]
+            total = tf.add_n([tf.matmul(matrix, matrix)[0, 0], *rates])
+            del rates
+            np.testing.assert_equal(float(dlpack.from_dlpack(dlpack.to_dlpack(total))), 350)
 
 
 if __name__ == "__main__":

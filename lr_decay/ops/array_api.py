@@ -6,7 +6,7 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
-from lr_decay.ops.python import PYTHON, Phase, Value, is_number
+from lr_decay.ops.python import PYTHON, RateInPhase, Value, is_number
 from lr_decay.ops.tensor import TensorOps
 
 
@@ -95,7 +95,7 @@ class NumpyOps(ArrayOps):
     def leave(self, rate: Value, step: Value, dtype: Any) -> Value:
         return np.full(step.shape, rate, dtype or float)
 
-    def switch(self, step: Value, boundaries: Sequence[Value], phase: Phase) -> Value:
+    def switch(self, step: Value, boundaries: Sequence[Value], phase: RateInPhase) -> Value:
         if is_number(step):
             return PYTHON.switch(step, boundaries, phase)
         # Each phase sees its own steps alone, so a long chain costs little more than a short one.

@@ -13,7 +13,7 @@ import numpy as np
 Value: TypeAlias = Any
 """A Python number, or an array or tensor of any framework."""
 
-Phase: TypeAlias = Callable[[int, Value, "Ops"], Value]
+RateInPhase: TypeAlias = Callable[[int, Value, "Ops"], Value]
 """Given a phase's index and the steps since it began, returns the rate."""
 
 
@@ -121,7 +121,7 @@ class Ops:
     take: Callable[[Any, Value], Value] = operator.getitem
     """The item of a `Table` at an index from `search`."""
 
-    def switch(self, step: Value, boundaries: Sequence[Value], phase: Phase) -> Value:
+    def switch(self, step: Value, boundaries: Sequence[Value], phase: RateInPhase) -> Value:
         """The rate of the phase that holds `step`. Phase i + 1 begins at `boundaries[i]`."""
         index = bisect.bisect_right(boundaries, step)
         return phase(index, step - boundaries[index - 1] if index else step, self)

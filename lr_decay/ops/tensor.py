@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lr_decay.ops.python import PYTHON, Ops, Phase, Value, is_number
+from lr_decay.ops.python import PYTHON, Ops, RateInPhase, Value, is_number
 
 
 def _elementwise(name: str) -> Callable[..., Value]:
@@ -67,7 +67,7 @@ class TensorOps(Ops, abc.ABC):
             return scale * power
         return scale * self.where(abs(scale) > 0, power, self.minimum(power, 1e30))
 
-    def switch(self, step: Value, boundaries: Sequence[Value], phase: Phase) -> Value:
+    def switch(self, step: Value, boundaries: Sequence[Value], phase: RateInPhase) -> Value:
         rate = phase(0, step, self)
         for index, boundary in enumerate(boundaries, 1):
             since = self.add_steps(step, -boundary)

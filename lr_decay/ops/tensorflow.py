@@ -1,10 +1,12 @@
 """TensorFlow: eager, graphs and XLA."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import record
 
 from lr_decay.ops.eager_scalar import float32_scalar
 from lr_decay.ops.python import PYTHON, Table, Value, is_number
@@ -15,6 +17,9 @@ from lr_decay.ops.tensorflow_term import Term, cast
 _FLOAT32, _STEP_DTYPES = tf.float32, (tf.int64, tf.int32)
 _Variable, _Distributed = tf.Variable, tf.distribute.DistributedValues
 _executing_eagerly, _read_variable = tf.executing_eagerly, tf.raw_ops.ReadVariableOp
+
+records_gradients = record.could_possibly_record
+"""Whether a gradient tape or a forward accumulator is open, which no public function tells."""
 
 
 def _tensor(value: Value) -> tf.Tensor:
@@ -57,12 +62,29 @@ class TensorFlowOps(TensorOps):
         return tf.cast(rate, dtype or tf.float32)
 
     def to_host(self, step: Value) -> float | None:
-        return int(self.snapshot(step)) if self.is_on_host(step) else None
+        if not (_executing_eagerly() and self.is_cpu_scalar(step)):
+            return None
+        if step.dtype in _STEP_DTYPES:
+            return int(self.snapshot(step))
+        if step.dtype.is_floating and not records_gradients():
+            number = float(self.snapshot(step))
+            return number if math.isfinite(number) else None
+        return None
 
     def is_on_host(self, step: Value) -> bool:
-        # A float step may need a gradient, and reading from an accelerator would stall it.
-        whole = _executing_eagerly() and step.dtype in _STEP_DTYPES
-        return whole and "CPU" in step.device and step.shape.rank == 0
+        return _executing_eagerly() and step.dtype in _STEP_DTYPES and self.is_cpu_scalar(step)
+
+    def is_cpu_scalar(self, value: Value) -> bool:
+        # Reading from an accelerator would stall it.
+        return "CPU" in value.device and value.shape.rank == 0
+
+    def reader(self, scalar: Value) -> Callable[[], float]:
+        """A function that gives what `scalar` holds as a Python number, in eager mode."""
+        number = int if scalar.dtype.is_integer else float
+        if isinstance(scalar, _Distributed) or not isinstance(scalar, _Variable):
+            return lambda: number(self.snapshot(scalar))
+        handle, dtype = scalar.handle, scalar.dtype.as_datatype_enum
+        return lambda: number(_read_variable(resource=handle, dtype=dtype))
 
     def snapshot(self, value: Value) -> tf.Tensor:
         """An eager tensor of what `value` holds, in a quarter of the time of `Variable.numpy()`."""

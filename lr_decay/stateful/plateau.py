@@ -5,15 +5,31 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from lr_decay.ops import Value, unconverted
-from lr_decay.schedules.arguments import BelowOne, Count, NonNegative, check, checked
-from lr_decay.stateful.plateau_rule import PlateauRule, Progress
+from lr_decay.schedules.arguments import BelowOne, Count, NonNegative, check
+from lr_decay.stateful.plateau_rule import PlateauRule, Progress, Tracker
 from lr_decay.stateful.scheduler import Scheduler, as_number, as_position
+from lr_decay.stateful.settings import with_settings
+from lr_decay.train.tracing import in_any_trace
 
 
+@with_settings()
 class ReduceOnPlateau(Scheduler):
-    """Multiplies the rate by `factor` after more than `patience` epochs without progress.
+    """Cuts the rate when a metric has stopped improving.
 
-    A cut stops at `min_lr`, and is skipped if it would lower the rate by `epsilon` or less.
+    Pick it when you cannot say beforehand how long the run should be. Pass the validation metric to
+    `step` after each epoch. A metric of NaN never counts as progress.
+
+    Args:
+        learning_rate: The rate until the first cut.
+        mode: "min" if a lower metric is better, or "max".
+        factor: What each cut multiplies the rate by, below 1.
+        patience: A cut comes after more than this many epochs in a row without progress.
+        threshold: How far a metric must beat the best so far to count as progress.
+        threshold_mode: "rel" if `threshold` is a share of the best value, or "abs".
+        cooldown: The epochs after a cut in which the metric is ignored.
+        min_lr: No cut goes below this rate.
+        epsilon: A cut that would lower the rate by this or less is skipped.
+        verbose: Whether each cut prints the new rate.
 
     >>> scheduler = ReduceOnPlateau(1.0, factor=0.5, patience=1)
     >>> for loss in (0.9, 0.9, 0.9):
@@ -24,7 +40,6 @@ class ReduceOnPlateau(Scheduler):
 
     takes_metric = True
 
-    @checked
     def __init__(
         self,
         learning_rate: NonNegative,
@@ -38,42 +53,67 @@ class ReduceOnPlateau(Scheduler):
         epsilon: NonNegative = 1e-8,
         verbose: bool = False,
     ) -> None:
-        maximize = check("mode", mode.lower(), Literal["min", "max"]) == "max"
-        relative = check("threshold_mode", threshold_mode.lower(), Literal["rel", "abs"]) == "rel"
-        self._rule = PlateauRule(maximize, patience, cooldown, threshold, relative)
-        self._progress = Progress()
+        self.mode = check("mode", mode.lower(), Literal["min", "max"])
+        self.threshold_mode = check("threshold_mode", threshold_mode.lower(), Literal["rel", "abs"])
+        maximize, relative = self.mode == "max", self.threshold_mode == "rel"
+        rule = PlateauRule(maximize, patience, cooldown, threshold, relative)
+        self._tracker = Tracker(rule, Progress())
         self._factor, self._min_lr, self._epsilon = factor, min_lr, epsilon
-        self.last_epoch, self.last_lr, self.verbose = 0, learning_rate, verbose
+        self._epoch, self._rate, self.verbose = 0, learning_rate, verbose
 
-    best = property(lambda self: self._progress.best)
-    num_bad_epochs = property(lambda self: self._progress.num_bad_epochs)
-    cooldown_counter = property(lambda self: self._progress.cooldown_counter)
+    best = property(lambda self: self.state_dict()["best"])
+    num_bad_epochs = property(lambda self: self.state_dict()["num_bad_epochs"])
+    cooldown_counter = property(lambda self: self.state_dict()["cooldown_counter"])
 
     def get_lr(self) -> float:
-        return self.last_lr
+        return self._cooldowns.rate(self._cooldowns.first) if self._cooldowns else self._rate
+
+    def _set_rate(self, rate: float) -> None:
+        with self._changing("The setter of last_lr"):
+            if self._cooldowns:
+                super()._set_rate(rate)
+            self._rate = check("last_lr", rate, NonNegative)
 
     @unconverted
     def step(self, metrics: Value, epoch: float | None = None) -> None:  # type: ignore[override]
-        """Takes the metric of the epoch that has just ended."""
-        self._before_step()
+        """Takes the metric of the epoch that has just ended. After `cool_down` it makes no cuts."""
+        # Not `with self._changing`, which alone takes longer than all of torch's step.
+        if self._followers or in_any_trace():
+            self._before_change("step()")
         metric = metrics if type(metrics) is float else as_number("metrics", metrics)
-        self.last_epoch = self.last_epoch + 1 if epoch is None else as_position("epoch", epoch)
-        self._progress = self._rule.observe(self._progress, metric)
-        if self._rule.cut_is_due(self._progress):
-            self._progress = self._rule.after_cut(self._progress)
-            lowered = max(self.last_lr * self._factor, self._min_lr)
-            if self.last_lr - lowered > self._epsilon:
-                self.last_lr = lowered
-                self._announce()
+        self._epoch = self._epoch + 1 if epoch is None else as_position("epoch", epoch)
+        if self._cooldowns:
+            self._move_to(self._epoch)
+        elif self._tracker.observe(metric):
+            self._cut()
         if self._followers:
-            self._tell_followers()
+            self._after_change()
+
+    def _cut(self) -> None:
+        self._tracker.note_cut()
+        lowered = max(self._rate * self._factor, self._min_lr)
+        if self._rate - lowered > self._epsilon:
+            self._rate = lowered
+            if self.verbose:
+                self._announce()
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), **self._progress._asdict()}
+        return {**super().state_dict(), **self._tracker.progress()._asdict()}
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         best = math.nan if state["best"] is None else as_number("best", state["best"])
         counters = (check(key, state[key], Count) for key in Progress._fields[1:])
-        self._progress = Progress(best if math.isfinite(best) else None, *counters)
-        self.last_lr = check("last_lr", state["last_lr"], NonNegative)
+        progress = Progress(best if math.isfinite(best) else None, *counters)
+        self._tracker = Tracker(self._tracker.rule, progress)
+        self._rate = check("last_lr", state["last_lr"], NonNegative)
         super()._restore(state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # As values, so that even a shallow copy goes its own way.
+        state = super().__getstate__()
+        tracker = state.pop("_tracker")
+        return {**state, "_rule": tracker.rule, "_progress": tracker.progress()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._tracker = Tracker(vars(self).pop("_rule"), vars(self).pop("_progress"))

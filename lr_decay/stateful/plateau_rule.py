@@ -26,10 +26,9 @@ class PlateauRule(NamedTuple):
     """Whether an epoch in cooldown can set a new best."""
 
     def observe(self, progress: Progress, metric: float) -> Progress:
-        best, bad_epochs, cooldown = progress
-        if self._beats(metric, best) and (self.watches_in_cooldown or not cooldown):
-            return Progress(metric, 0, max(cooldown - 1, 0))
-        return Progress(best, 0, cooldown - 1) if cooldown else Progress(best, bad_epochs + 1, 0)
+        tracker = Tracker(self, progress)
+        tracker.observe(metric)
+        return tracker.progress()
 
     def cut_is_due(self, progress: Progress) -> bool:
         return progress.num_bad_epochs > self.patience
@@ -37,8 +36,35 @@ class PlateauRule(NamedTuple):
     def after_cut(self, progress: Progress) -> Progress:
         return Progress(progress.best, 0, self.cooldown)
 
-    def _beats(self, metric: float, best: float | None) -> bool:
-        if best is None or not math.isfinite(metric):
-            return math.isfinite(metric)
-        margin = self.margin * abs(best) if self.relative else self.margin
-        return metric > best + margin if self.maximize else metric < best - margin
+
+class Tracker:
+    """Applies a rule in place, which a scheduler may do after each batch."""
+
+    def __init__(self, rule: PlateauRule, progress: Progress) -> None:
+        self.rule, self._patience, self._sign = rule, rule.patience, -1.0 if rule.maximize else 1.0
+        best, self._bad_epochs, self._cooldown = progress
+        self._set_best(best)
+
+    def _set_best(self, best: float | None) -> None:
+        self._best, self._to_beat = best, math.inf
+        if best is not None:
+            margin = self.rule.margin * abs(best) if self.rule.relative else self.rule.margin
+            self._to_beat = self._sign * best - margin
+
+    def observe(self, metric: float) -> bool:
+        """Takes an epoch's metric, and returns whether a cut is due."""
+        beats = self._sign * metric < self._to_beat and math.isfinite(metric)
+        if self._cooldown:
+            self._cooldown, self._bad_epochs = self._cooldown - 1, 0
+            beats = beats and self.rule.watches_in_cooldown
+        else:
+            self._bad_epochs = 0 if beats else self._bad_epochs + 1
+        if beats:
+            self._set_best(metric)
+        return self._bad_epochs > self._patience
+
+    def note_cut(self) -> None:
+        self._bad_epochs, self._cooldown = 0, self.rule.cooldown
+
+    def progress(self) -> Progress:
+        return Progress(self._best, self._bad_epochs, self._cooldown)

@@ -1,31 +1,86 @@
 """The `decayed_lr` closure: called at once in a graph, handed to the user in eager mode."""
 
-from collections.abc import Callable
-from typing import Any, NoReturn
+import functools
+from typing import Any, NoReturn, Self
 
 import keras
 import tensorflow as tf
 
-from lr_decay.ops import Value, is_tensorflow, unconverted, unwrap
+from lr_decay.ops import Value, unconverted, unwrap
 from lr_decay.ops.tensorflow import TENSORFLOW
-from lr_decay.ops.tf_keras import LiveInTfKeras
 from lr_decay.schedules import Schedule
+from lr_decay.train import standstill
+from lr_decay.train.on_host import rate_on_host
+from lr_decay.train.tf_keras import LiveInTfKeras
+from lr_decay.train.tracing import in_jax_trace
+
+_executing_eagerly = tf.executing_eagerly
+
+_USE_THE_SCHEDULE = (
+    "let the optimizer count the steps: lr_decay.optimizers.build_optimizer(name, "
+    "learning_rate.schedule)"
+)
 
 
 @unconverted
 class DecayedLR(LiveInTfKeras, keras.optimizers.schedules.LearningRateSchedule):
     """What the decay functions return in eager mode: call it for the current rate.
 
-    It stays live in any optimizer. `schedule` is the Schedule behind it.
+    It reads `global_step` anew on each call, and stays live as an optimizer's `learning_rate`. It
+    is still you who advances `global_step`. If you would rather not, as in Keras's `fit`, give the
+    optimizer `schedule`, the Schedule behind it.
+
+    >>> import lr_decay
+    >>> learning_rate = lr_decay.cosine_decay(1.0, tf.Variable(50), decay_steps=100)
+    >>> float(learning_rate()), learning_rate.schedule(100)
+    (0.5, 0.0)
     """
 
-    def __init__(self, decayed_lr: Callable[[], tf.Tensor], schedule: Schedule) -> None:
-        self._decayed_lr = decayed_lr
-        self.schedule = schedule
+    def __init__(self, schedule: Schedule, step: Value, dtype: tf.DType, scope: str) -> None:
+        self.schedule, self._step, self._dtype, self._scope = schedule, step, dtype, scope
+        self._on_host = rate_on_host(schedule, step)
+        self._standstill = standstill.Standstill(
+            functools.partial(_present_value, step),
+            "The global_step of a decay function has not moved since fit began, so the learning "
+            "rate stands still. Keras never advances it. Do that in a callback, or "
+            f"{_USE_THE_SCHEDULE}. If you advance it yourself, later, ignore this.",
+        )
 
     def __call__(self, optimizer_step: Value = None) -> tf.Tensor:
         """The rate at `global_step`. An optimizer's step is ignored: ours may count epochs."""
-        return self._decayed_lr()
+        if optimizer_step is not None:
+            return self._for_optimizer(optimizer_step)
+        if not _executing_eagerly():
+            self._watch()
+            return _in_graph(self.schedule, self._step, self._dtype, self._scope)
+        if in_jax_trace():
+            raise TypeError(
+                "JAX would read global_step once, while tracing, and keep that rate for good. "
+                f"With optax, pass learning_rate.schedule. With Keras, {_USE_THE_SCHEDULE}."
+            )
+        rate = self._on_host()
+        if rate is None:
+            return self.schedule(self._step, self._dtype)
+        return TENSORFLOW.from_host(rate, self._dtype)
+
+    def _for_optimizer(self, optimizer_step: Value) -> Value:
+        if not isinstance(self._step, tf.Variable):
+            raise TypeError(
+                f"global_step is the constant {_present_value(self._step)}, so this optimizer's "
+                "rate could never move. Pass a tf.Variable itself (`variable + 1` is computed only "
+                f"once), or {_USE_THE_SCHEDULE}. For a fixed rate, pass float(learning_rate())."
+            )
+        self._watch()
+        rate = self()
+        # The optimizers of Keras's other back ends cannot take a TensorFlow tensor.
+        return float(rate) if _is_foreign_variable(optimizer_step) else rate
+
+    def _watch(self) -> None:
+        if isinstance(self._step, tf.Variable) and not self._standstill.settled:
+            self._standstill.watch(standstill.running_callbacks())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # A copy with a step of its own would be advanced by nobody.
 
     def get_config(self) -> NoReturn:
         raise TypeError(
@@ -47,26 +102,37 @@ class DecayedLR(LiveInTfKeras, keras.optimizers.schedules.LearningRateSchedule):
         return f"<decayed_lr of {self.schedule!r}; call it for the current rate>"
 
 
+def _is_foreign_variable(step: Value) -> bool:
+    return isinstance(step, keras.Variable) and keras.backend.backend() != "tensorflow"
+
+
+def _present_value(step: Value) -> Any:
+    with tf.init_scope():
+        return tf.distribute.get_strategy().experimental_local_results(step)[0].numpy().tolist()
+
+
+def _in_graph(schedule: Schedule, step: Value, dtype: tf.DType, scope: str) -> tf.Tensor:
+    with tf.name_scope(scope) as name:
+        return tf.raw_ops.Cast(x=schedule(step, tf.float64), DstT=dtype, name=name)
+
+
 def decay(schedule: Schedule, step: Value, dtype: tf.DType, scope: str) -> tf.Tensor | DecayedLR:
     """`schedule` at `step`, as a tensor in a graph and as a callable in eager mode."""
-
-    def decayed_lr() -> tf.Tensor:
-        if tf.executing_eagerly():
-            return schedule(step, dtype)
-        with tf.name_scope(scope) as name:
-            return tf.raw_ops.Cast(x=schedule(step, tf.float64), DstT=dtype, name=name)
-
-    return DecayedLR(decayed_lr, schedule) if tf.executing_eagerly() else decayed_lr()
+    if schedule.missing_sizes:
+        raise ValueError(
+            f"The decay functions take lengths in steps, got {schedule!r}. For lengths with units "
+            "use that class of lr_decay.schedules."
+        )
+    return (DecayedLR if tf.executing_eagerly() else _in_graph)(schedule, step, dtype, scope)
 
 
 def as_step(step: Value, name: str, function: str) -> Value:
     """`step` as a tensor or a Variable."""
     if step is None:
         raise ValueError(f"{name} is required for {function}.")
-    value = unwrap(step)
-    if value is not step and not is_tensorflow(value):
+    if _is_foreign_variable(step):
         raise TypeError(
             f"{name} is a Keras variable of the {keras.backend.backend()} back end, and {function} "
             "is for TensorFlow. Use lr_decay.keras.KerasSchedule."
         )
-    return TENSORFLOW.check(value, name)
+    return TENSORFLOW.check(unwrap(step), name)

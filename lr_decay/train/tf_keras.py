@@ -16,13 +16,22 @@ class LiveInTfKeras:
     def __class__(self) -> type:
         optimizers = getattr(sys.modules.get("tf_keras"), "optimizers", None)
         kind: type = type(self)
-        return _with_base(kind, optimizers.schedules.LearningRateSchedule) if optimizers else kind
+        return _stand_in(kind, optimizers.schedules.LearningRateSchedule) if optimizers else kind
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The default refuses an object whose `__class__` is not its type.
         return object.__new__, (type(self),), self.__getstate__()
 
 
+class _StandIn(type):
+    """A class that is only for `isinstance`. Calling it builds the real one, which pickles."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return cls.__bases__[0](*args, **kwargs)
+
+
 @functools.cache
-def _with_base(kind: type, base: type) -> type:
-    return type(kind.__name__, (kind, base), {"__module__": kind.__module__})
+def _stand_in(kind: type, base: type) -> type:
+    # A user's subclass may have a metaclass of its own, such as ABCMeta.
+    meta = type("StandIn", (_StandIn, type(kind)), {})
+    return meta(kind.__name__, (kind, base), {"__module__": kind.__module__})

@@ -9,15 +9,31 @@ Builder = TypeVar("Builder", bound=Callable[..., Any])
 _BUILDERS: dict[str, dict[str, Callable[..., Any]]] = {}
 """By short name, then by module. Ours are defined first, so they keep their short names."""
 
+_WATCHERS: list[Callable[[Any], object]] = []
+
 
 def short_name(builder: Callable[..., Any]) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", builder.__name__).lower()
+    return _snake_case(builder.__name__)
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[- ]", "_", name).lower()
 
 
 def register(builder: Builder) -> Builder:
     if not builder.__name__.startswith("_"):
         _BUILDERS.setdefault(short_name(builder), {})[builder.__module__] = builder
+        for watcher in _WATCHERS:
+            watcher(builder)
     return builder
+
+
+def for_each(watcher: Callable[[Any], object]) -> None:
+    """Calls `watcher` with every kind of schedule, now and whenever another is defined."""
+    _WATCHERS.append(watcher)
+    for by_module in _BUILDERS.values():
+        for builder in by_module.values():
+            watcher(builder)
 
 
 def builders() -> dict[str, Callable[..., Any]]:
@@ -30,6 +46,12 @@ def builders() -> dict[str, Callable[..., Any]]:
             if not module.startswith("lr_decay."):
                 names[f"{module}.{name}"] = builder
     return names
+
+
+def find(name: str) -> Callable[..., Any] | None:
+    """The builder with this name in files, this class name, or this name as a decay function."""
+    known, snake = builders(), _snake_case(name)
+    return known.get(name) or known.get(snake) or known.get(snake.replace("_decay", ""))
 
 
 def name_of(builder: Callable[..., Any]) -> str:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import resource
 import tempfile
 from pathlib import Path
@@ -53,6 +54,8 @@ class ConfigTest(parameterized.TestCase):
         RECIPE.replace("\n", "\r\n"),
         RECIPE.encode("utf-8-sig"),
         RECIPE.encode("utf-16"),
+        RECIPE.replace("\n", "\t\n\t\n").replace(": ", ":\t"),
+        RECIPE.replace("\n", "\t# why\n").encode("utf-16"),
         RECIPE.replace("3e-4", '"3e-4"').replace("90ep", "90 Epochs").replace("5%", "5 %"),
         RECIPE.replace("90ep", "56_250").replace("5%", "2812 steps"),
         '{\n\t"type": "warmup_cosine",\n\t"peak": 3e-4,'
@@ -133,6 +136,14 @@ class ConfigTest(parameterized.TestCase):
         (RECIPE.replace("5%", "120%"), "must fit in total_steps"),
         (RECIPE + "peak: 1\n", "line 6: .*duplicate key"),
         (RECIPE + "format_version: 2\n", "format_version is 2"),
+        ("type: !!bool x", "a tag, .* not valid .KeyError: 'x'"),
+        ("%YAML 1.3\n---\n" + RECIPE, "%YAML line is not valid"),
+        ('type: "\\UFFFFFFFF"', "an escape, .* not valid"),
+        ("type: clip\nschedule:\n\ttype: constant", "line 3"),
+        (RECIPE.replace("warmup_steps: 5%", "warmup_ratio: 0.05"), "Give warmup_steps='5%'"),
+        (RECIPE.replace("peak", "learning_rate"), "It is called peak"),
+        ("{type: cosine, warmup_steps: 10}", "recipe warmup_cosine with warmup_steps=10"),
+        ("{type: rex, warmup_epochs: 2}", r"\.warmup\('2ep'\)"),
         ("peak: 1", "'type' is missing"),
         ("", "an empty file"),
         ("type: [", "line 1"),
@@ -151,6 +162,28 @@ class ConfigTest(parameterized.TestCase):
     def test_mistakes_name_the_file_and_the_cause(self, content, message):
         with self.assertRaisesRegex(config.ConfigError, f"recipe.yaml: .*{message}"):
             self.load(content)
+
+    @parameterized.parameters(
+        ("Cosine", schedules.Cosine),
+        ("cosine_decay", schedules.Cosine),
+        ("polynomial-decay", schedules.Polynomial),
+        ("LinearCosine", schedules.LinearCosine),
+        ("noisy_linear_cosine_decay", schedules.NoisyLinearCosine),
+    )
+    def test_a_type_may_be_the_name_of_the_class_or_of_the_function(self, name, kind):
+        loaded = self.load(f"{{type: {name}, learning_rate: 1, decay_steps: 5}}")
+        self.assertEqual(loaded, kind(1, 5))
+
+    def test_save_leaves_alone_what_it_may_not_write(self):
+        locked, fifo = self.folder / "locked.yaml", self.folder / "fifo.yaml"
+        locked.write_text("kept")
+        locked.chmod(0o444)
+        os.mkfifo(fifo)
+        for path in (locked, fifo, self.folder, self.folder / "nowhere/s.yaml"):
+            with self.assertRaises(OSError) as raised:
+                config.save(EXPECTED, path)
+            self.assertEqual(raised.exception.filename, str(path))
+        self.assertEqual((locked.read_text(), fifo.is_fifo()), ("kept", True))
 
     def test_a_dict_that_holds_itself(self):
         data = {"type": "clip"}

@@ -7,6 +7,7 @@ from typing import Any
 from lr_decay import ops
 from lr_decay.config.errors import ConfigError, located, unknown
 from lr_decay.schedules import Schedule, arguments, lengths, registry
+from lr_decay.schedules.advice import advice_for
 from lr_decay.schedules.sizes import NAMES as SIZE_KEYS
 from lr_decay.schedules.sizes import Sizes
 
@@ -17,7 +18,15 @@ MAX_DEPTH = 100
 def to_dict(schedule: Schedule) -> dict[str, Any]:
     """The plain data from which `from_dict` builds an equal schedule.
 
-    A constant tensor is stored as its number. A Variable is refused, since it would lose its link.
+    Use it to keep a schedule in a log of hyperparameters or in a format of your own.
+
+    Args:
+        schedule: Any Schedule, bound or not. A constant tensor in it is stored as its number. A
+            Variable is refused, since it would lose its link.
+
+    >>> from lr_decay.schedules import Constant
+    >>> to_dict(Constant(0.1))
+    {'format_version': 1, 'type': 'constant', 'learning_rate': 0.1}
     """
     arguments.check("schedule", schedule, Schedule)
     return {"format_version": FORMAT_VERSION, **_plain("schedule", schedule)}
@@ -47,21 +56,34 @@ def _plain(name: str, value: Any) -> Any:
 def from_dict(data: Mapping[str, Any], /, **overrides: Any) -> Schedule:
     """The schedule or recipe named by `type`, with the other keys as its arguments.
 
-    `overrides` add or replace keys, such as a `steps_per_epoch` that only the program knows.
+    Use it for a schedule inside a configuration of your own. If a length needs a size of the run
+    that is not given, the schedule comes back unbound.
+
+    Args:
+        data: Keys and values. A nested mapping is a nested schedule.
+        **overrides: They add or replace top-level keys, such as a `steps_per_epoch` that only the
+            program knows. It is an error to give sizes if no length depends on any of them.
+
+    >>> from_dict({"type": "cosine", "learning_rate": 0.1, "decay_steps": "5ep"})
+    Cosine(learning_rate=0.1, decay_steps='5ep')
     """
     if not isinstance(data, Mapping):
         raise ConfigError(f"expected keys and values such as 'type: cosine', got {data!r:.60}.")
     with located(""):
-        merged = without_version({**data, **overrides})
-        run = Sizes()
-        if "total_steps" in overrides and _is_share(data.get("total_steps")):
-            # "50%" is the schedule's part of the run, and the keyword is the run.
-            run = run.updated(**split_sizes(merged)[0])
-            merged["total_steps"] = data["total_steps"]
-        schedule = _build(merged, run, depth=1)
+        schedule = build(data, overrides)
         if given := [key for key in SIZE_KEYS if overrides.get(key) is not None]:
-            _check_some_size_matters(merged, given)
+            _check_some_size_matters({**data, **overrides}, given)
         return schedule
+
+
+def build(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> Schedule:
+    """`from_dict` for the command, where `total_steps` may only say how much to show."""
+    merged, run = without_version({**data, **overrides}), Sizes()
+    if "total_steps" in overrides and _is_share(data.get("total_steps")):
+        # "50%" is the schedule's part of the run, and the override is the run.
+        run = run.updated(**split_sizes(merged)[0])
+        merged["total_steps"] = data["total_steps"]
+    return _build(merged, run, depth=1)
 
 
 def _is_share(value: Any) -> bool:
@@ -69,7 +91,7 @@ def _is_share(value: Any) -> bool:
 
 
 def _check_some_size_matters(data: Mapping[str, Any], keys: list[str]) -> None:
-    rest = {key: value for key, value in data.items() if key not in keys}
+    rest = {key: value for key, value in without_version(data).items() if key not in keys}
     total = Sizes().updated(**split_sizes(rest)[0]).total_steps
     # The whole run stands in for a `total_steps` that a class requires.
     without = _build({"total_steps": "100%", **rest}, Sizes(), depth=1)
@@ -121,16 +143,17 @@ def hand_down_units(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _build(data: Mapping[str, Any], outer: Sizes, depth: int) -> Schedule:
-    builders = registry.builders()
     if "type" not in data:
         keys = ", ".join(map(repr, data)) or "none"
         raise ConfigError(f"the key 'type' is missing. The keys are: {keys:.200}.")
-    if not isinstance(data["type"], str) or data["type"] not in builders:
-        raise unknown("type", data["type"], sorted(builders))
-    builder = builders[data["type"]]
+    builder = registry.find(data["type"]) if isinstance(data["type"], str) else None
+    if builder is None:
+        raise unknown("type", data["type"], sorted(registry.builders()))
     hints = arguments.hints_of(builder)
     for key in data:
         if key not in (*hints, *SIZE_KEYS, "type"):
+            if advice := advice_for(builder, key, data[key]):
+                raise ConfigError(advice)
             raise unknown(f"{data['type']} key", key, dict.fromkeys([*hints, *SIZE_KEYS]))
     if missing := [name for name in arguments.required_by(builder) if name not in data]:
         raise ConfigError(f"{data['type']} needs {' and '.join(missing)}.")

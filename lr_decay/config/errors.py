@@ -6,7 +6,17 @@ from collections.abc import Iterable, Iterator
 
 
 class ConfigError(ValueError):
-    """A mistake in a file or a dict that describes a schedule or an optimizer."""
+    """A mistake in a file or a dict that describes a schedule or an optimizer.
+
+    Its message names the file, the keys that lead to the mistake, and the nearest valid word.
+
+    >>> from lr_decay import config
+    >>> try:
+    ...     config.from_dict({"type": "cosine", "learning_rate": 0.1})
+    ... except ConfigError as error:
+    ...     print(error)
+    cosine needs decay_steps.
+    """
 
 
 @contextlib.contextmanager

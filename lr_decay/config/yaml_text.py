@@ -2,16 +2,20 @@
 
 import dataclasses
 import io
+import re
 from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import Reader
 
 from lr_decay.config.data import MAX_DEPTH
 from lr_decay.config.errors import ConfigError
 
 MAX_BYTES = 2**20
 MAX_VALUES = 50_000
+
+_INDENT_OR_TAB = re.compile(r"(?P<indent>^[ \t]++(?=[^\s#]))|\t", re.MULTILINE)
 
 
 def _yaml() -> YAML:
@@ -23,16 +27,27 @@ def parse(text: bytes) -> Any:
     if len(text) > MAX_BYTES:
         raise ConfigError(f"larger than the limit of {MAX_BYTES:,} bytes.")
     try:
-        _check_expanded_size(text)
-        return _yaml().load(text)
+        source = Reader(text).prefix(len(text)).rstrip("\0")
+    except YAMLError as error:
+        raise ConfigError(f"not UTF-8 text: {str(error).splitlines()[0]}") from None
+    # YAML allows a tab anywhere but in the indentation, and ruamel's scanner almost nowhere.
+    source = _INDENT_OR_TAB.sub(lambda match: match["indent"] or " ", source)
+    try:
+        _check_expanded_size(source)
+        return _yaml().load(source)
     except MarkedYAMLError as error:
         line = error.problem_mark.line
         cause = ", ".join(filter(None, (error.context, error.problem)))
         # The fault is often on the line before, and repr shows characters that an editor hides.
-        near = b"\n".join(text.splitlines()[max(line - 1, 0) : line + 1]).decode(errors="replace")
+        near = "\n".join(source.splitlines()[max(line - 1, 0) : line + 1])
         raise ConfigError(f"line {line + 1}: {cause:.300}, near {near!r:.200}") from None
-    except YAMLError as error:
-        raise ConfigError(f"not UTF-8 text: {str(error).splitlines()[0]}") from None
+    except ConfigError:
+        raise
+    except Exception as error:  # ruamel lets through whatever a bad tag, escape or version raises.
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise ConfigError(
+            f"a tag, an escape, a date or a %YAML line is not valid ({cause:.200})."
+        ) from None
 
 
 def dump(data: Any) -> str:
@@ -52,7 +67,7 @@ class _Extent:
     depth: int = 0
 
 
-def _check_expanded_size(text: bytes) -> None:
+def _check_expanded_size(text: str) -> None:
     """Stops at the first event past a limit, before anything is built."""
     open_nodes, anchored, values = [_Extent()], {}, 0.0
     for event in _yaml().parse(text):

@@ -86,6 +86,7 @@ class CompositionTest(parameterized.TestCase):
         (lambda: schedules.warmup_stable_decay(0.1, 10, 5, 6), "decay_steps=6 must fit"),
         (lambda: schedules.OneCycle(0.1, 10, 6, three_phase=True), "twice warmup_steps=6"),
         (lambda: schedules.Cyclic(0, 1, 5, gamma=0.5), "needs mode='exponential'"),
+        (lambda: Cosine(0.1, 10, warmup_steps=2), "Use the recipe warmup_cosine"),
         (lambda: Constant(1).warmup(-1), "steps must be"),
         (lambda: Constant(1).then(Constant(2), at=math.nan), "at must be"),
         (lambda: Constant(1).then(0.1, at=5), "other must be a Schedule"),

@@ -44,6 +44,18 @@ SCHEDULES = {
     "rex": s.Rex(0.1, 147, alpha=0.1),
     "power": s.Power(0.1, 49),
     "chain": _COSINE.then(s.Constant(0.02), at=49).then(_COSINE.warmup(3), at=98.5),
+    "long_chain": s.Chain(
+        [
+            s.warmup_linear(0.1, 10, 2),
+            s.Constant(0.02),
+            _COSINE.warmup(3).cooldown(20, 10, "1-sqrt"),
+            s.Linear(0.01, 0.05, 49),
+            HalfLife(0.1, 49),
+            s.Constant(0.03),
+            s.Cosine(0.05, 2**25, 0.1),
+        ],
+        [10, 12, 49, 98, 146, 148],
+    ),
     "cooldown": s.CosineRestarts(0.1, 7).warmup(5).cooldown(49, 98, "cosine", 0.001),
     "noisy_cooldown": s.NoisyLinearCosine(0.1, 200, 0.01).warmup(2).cooldown(49, 49),
     "ahead": _COSINE.shift(10),

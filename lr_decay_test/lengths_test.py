@@ -115,6 +115,13 @@ class BindTest(parameterized.TestCase):
     def test_spellings(self, written, stored):
         self.assertEqual(Cosine(1, written).decay_steps, stored)
 
+    def test_a_long_chain_in_units_stays_flat(self):
+        chain = Constant(0)
+        for epoch in range(1, 400):
+            chain = chain.then(Constant(epoch), f"{epoch}ep")
+        self.assertEqual(from_code(chain), chain)
+        self.assertEqual(chain.bind(steps_per_epoch=10)(3905), 390)
+
     def test_sizes_may_have_units_fractions_or_come_from_a_dataset(self):
         half = Cosine(1, "50%")
         self.assertEqual(half.bind("8B tokens", tokens_per_step="4M tokens"), Cosine(1, 1000))

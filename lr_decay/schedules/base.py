@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 from lr_decay import schedules
 from lr_decay.ops import PYTHON, Ops, Table, Value, is_number, ops_for, unconverted, unwrap
 from lr_decay.schedules import arguments, live, registry
+from lr_decay.schedules.advice import advice_for
 from lr_decay.schedules.arguments import Factor, Offset, Rate, Steps
 from lr_decay.schedules.lengths import SIZE_OF, Measure
 from lr_decay.schedules.sizes import Sizes
@@ -67,6 +68,9 @@ class Schedule(abc.ABC):
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         if not dataclasses.is_dataclass(cls):
             raise TypeError(f"Decorate {cls.__name__} with @dataclasses.dataclass(frozen=True).")
+        for key, value in kwargs.items():
+            if advice := advice_for(cls, key, value):
+                raise TypeError(advice)
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
@@ -252,6 +256,16 @@ class Schedule(abc.ABC):
         return schedules.Product(self, factor)
 
     __rmul__ = __mul__
+
+    # What a long chain asks, to keep its graph small
+
+    def _pieces(self) -> Iterator[tuple[float, "Schedule"]]:
+        """The simple schedules that this one runs through, each with its first step."""
+        yield 0, self
+
+    def _columns(self) -> tuple[str, ...]:
+        """The arguments for which `formula` is as exact on an array as on a number."""
+        return ()
 
     # What previews ask
 

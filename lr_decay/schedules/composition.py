@@ -1,21 +1,44 @@
 """Schedules made of schedules. The methods of `Schedule` build these."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from lr_decay.ops import Ops, Value, is_number, tidy
+import numpy as np
+
+from lr_decay.ops import PYTHON, Ops, Value, is_number, tidy
 from lr_decay.schedules.arguments import Factor, Offset, Rate, Steps, check_intervals, known
 from lr_decay.schedules.base import Phase, Schedule
-from lr_decay.schedules.ramps import Shape, ramp
+from lr_decay.schedules.lengths import Measure
+from lr_decay.schedules.phase_table import PhaseTable
+from lr_decay.schedules.ramps import Constant, Linear, Ramp, Shape, ramp
 from lr_decay.schedules.sizes import Sizes
+
+_LONG_CHAIN = 5
+"""From this many phases on, a table makes a smaller graph than a `where` for each."""
+_ON_HOST = (int, float, np.ndarray)
 
 
 def _phases_between(schedule: Schedule, start: float, stop: float = math.inf) -> Iterator[Phase]:
     moved = (Phase(start + phase.start, phase.name) for phase in schedule.phases())
     return itertools.takewhile(lambda phase: phase.start < stop, moved)
+
+
+def _pieces_between(
+    schedule: Schedule, start: float, stop: float = math.inf
+) -> Iterator[tuple[float, Schedule]]:
+    moved = ((tidy(start + offset), piece) for offset, piece in schedule._pieces())
+    return itertools.takewhile(lambda piece: piece[0] < stop, moved)
+
+
+def _rise(boundaries: tuple[Any, ...]) -> bool:
+    """Whether there are boundaries, and they are in rising order whatever the run's sizes."""
+    units = {b.unit if isinstance(b, Measure) else is_number(b) or id(b) for b in boundaries}
+    amounts = [getattr(boundary, "amount", boundary) for boundary in boundaries]
+    return len(units) == 1 and all(a is b or a <= b for a, b in itertools.pairwise(amounts))
 
 
 def _operand(value: object) -> str:
@@ -50,13 +73,28 @@ class Warmup(_Modified):
         steps, later = sizes.split(self.steps)
         return self.arguments() | {"schedule": self.schedule._bind(later), "steps": steps}
 
+    def _prepare(self) -> None:
+        self._target: float
+        if not self._live:
+            self._set("_target", self.schedule.formula(0, PYTHON))
+
     def formula(self, step: Value, ops: Ops) -> Value:
-        return ops.switch(step, (self.steps,), self._phase)
+        if not self._live:
+            return ops.switch(step, (self.steps,), self._phase)
+        # One call serves both phases. With two, the graph would double at each level of nesting.
+        rate = self.schedule.formula(ops.maximum(step - self.steps, 0), ops)
+        rising = ramp(self.start, rate, self.steps, "linear", step, ops)
+        return ops.where(step < self.steps, rising, rate)
 
     def _phase(self, index: int, step: Value, ops: Ops) -> Value:
         if index:
             return self.schedule.formula(step, ops)
-        return ramp(self.start, self.schedule.formula(0, ops), self.steps, "linear", step, ops)
+        return ramp(self.start, self._target, self.steps, "linear", step, ops)
+
+    def _pieces(self) -> Iterator[tuple[float, Schedule]]:
+        if self.steps:
+            yield 0, Linear(self.start, 0, self.steps)._with({"end": self._target})
+        yield from _pieces_between(self.schedule, self.steps)
 
     def span(self) -> float:
         return self.steps + (self.schedule.span() or 4 * self.steps)
@@ -79,14 +117,31 @@ class Cooldown(_Modified):
         at, later = sizes.split(self.at)
         return super()._in_steps(sizes) | {"at": at, "steps": later.steps(self.steps)}
 
+    def _prepare(self) -> None:
+        self._branch: float
+        if not self._live:
+            self._set("_branch", self.schedule.formula(self.at, PYTHON))
+
     def formula(self, step: Value, ops: Ops) -> Value:
-        return ops.switch(step, (self.at,), self._phase)
+        if not self._live:
+            return ops.switch(step, (self.at,), self._phase)
+        rate = self.schedule.formula(ops.minimum(step, self.at), ops)  # Once, as in Warmup.
+        since = ops.maximum(step - self.at, 0)
+        falling = ramp(rate, self.end, self.steps, self.shape, since, ops)
+        falling = ops.where(since < self.steps, falling, self.end)  # A tensor's steps may be 0.
+        return ops.where(step < self.at, rate, falling)
 
     def _phase(self, index: int, step: Value, ops: Ops) -> Value:
         if not index:
             return self.schedule.formula(step, ops)
-        branch = self.schedule.formula(self.at, ops)
-        return ramp(branch, self.end, self.steps, self.shape, step, ops)
+        return ramp(self._branch, self.end, self.steps, self.shape, step, ops)
+
+    def _pieces(self) -> Iterator[tuple[float, Schedule]]:
+        yield from _pieces_between(self.schedule, 0, self.at)
+        if self.steps:
+            yield self.at, Ramp(0, self.end, self.steps, self.shape)._with({"start": self._branch})
+        else:
+            yield self.at, Constant(self.end)
 
     def span(self) -> float:
         return self.at + self.steps
@@ -171,6 +226,13 @@ class Chain(Schedule):
 
     def _check(self) -> None:
         check_intervals(self.boundaries, "schedules", self.schedules)
+        first = self.schedules[0]
+        if self.missing_sizes and isinstance(first, Chain) and not self._live:
+            # `then` after `then` stays flat in units too, or a long chain would nest too deeply.
+            boundaries = (*first.boundaries, *self.boundaries)
+            if _rise(boundaries):
+                self._set("schedules", (*first.schedules, *self.schedules[1:]))
+                self._set("boundaries", boundaries)
 
     def _in_steps(self, sizes: Sizes) -> dict[str, Any]:
         if not isinstance(self.boundaries, tuple):
@@ -204,7 +266,21 @@ class Chain(Schedule):
                     yield tidy(start + offset), part
 
     def formula(self, step: Value, ops: Ops) -> Value:
+        if (
+            len(self.schedules) >= _LONG_CHAIN
+            and not (self._live or isinstance(step, _ON_HOST))
+            and self._table.is_exact_on(ops)
+        ):
+            return self._table.rate(step, ops)
         return ops.switch(step, self.boundaries, self._phase)
+
+    @functools.cached_property
+    def _table(self) -> PhaseTable:
+        return PhaseTable(self._pieces())
+
+    def _pieces(self) -> Iterator[tuple[float, Schedule]]:
+        for stretch in self._stretches():
+            yield from _pieces_between(*stretch)
 
     def _phase(self, index: int, step: Value, ops: Ops) -> Value:
         return self.schedules[index].formula(step, ops)
@@ -218,10 +294,7 @@ class Chain(Schedule):
             yield from _phases_between(*stretch)
 
     def __repr__(self) -> str:
-        as_calls = self._has_plain_boundaries() or (
-            isinstance(self.boundaries, tuple) and len(self.boundaries) == 1
-        )
-        if not as_calls or not self.boundaries:
+        if not isinstance(self.boundaries, tuple) or not _rise(self.boundaries):
             return super().__repr__()
         first, *later = self.schedules
         calls = (f".then({other!r}, at={at!r})" for other, at in zip(later, self.boundaries))

@@ -27,6 +27,9 @@ class Cosine(Schedule):
         left = ops.maximum(self.decay_steps - step, 0) / self.decay_steps
         return self.learning_rate * ((1 - self.alpha) * half_cosine(left, ops) + self.alpha)
 
+    def _columns(self) -> tuple[str, ...]:
+        return ("learning_rate", "decay_steps", "alpha")
+
 
 @dataclass(frozen=True)
 class CosineRestarts(Schedule):

@@ -19,6 +19,9 @@ class _Periodic(Schedule):
     def _periods(self, step: Value, ops: Ops) -> Value:
         return ops.quotient(step, self.decay_steps) if self.staircase else step / self.decay_steps
 
+    def _columns(self) -> tuple[str, ...]:
+        return ("learning_rate",) if self.staircase else ("learning_rate", "decay_steps")
+
     def span(self) -> float:
         """Five periods or more: enough for the rate to fall to a tenth, if it ever does."""
         spans = (5 * self.decay_steps * 2**doublings for doublings in range(30))
@@ -76,6 +79,9 @@ class InverseSqrt(Schedule):
 
     def formula(self, step: Value, ops: Ops) -> Value:
         return self.learning_rate / ops.sqrt(1 + step / self.timescale)
+
+    def _columns(self) -> tuple[str, ...]:
+        return ("learning_rate", "timescale")
 
     def span(self) -> float:
         return 15 * self.timescale

@@ -45,6 +45,9 @@ class Constant(Schedule):
     def formula(self, step: Value, ops: Ops) -> Value:
         return self.learning_rate
 
+    def _columns(self) -> tuple[str, ...]:
+        return ("learning_rate",)
+
 
 @dataclass(frozen=True)
 class Linear(Schedule):
@@ -60,6 +63,9 @@ class Linear(Schedule):
 
     def formula(self, step: Value, ops: Ops) -> Value:
         return ramp(self.start, self.end, self.steps, "linear", step, ops)
+
+    def _columns(self) -> tuple[str, ...]:
+        return ("start", "end", "steps")
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,9 @@ class Ramp(Schedule):
 
     def formula(self, step: Value, ops: Ops) -> Value:
         return ramp(self.start, self.end, self.steps, self.shape, step, ops)
+
+    def _columns(self) -> tuple[str, ...]:
+        return ("start", "end", "steps")
 
     def phases(self) -> Iterator[Phase]:
         yield Phase(0, self.shape)
@@ -106,6 +115,9 @@ class Rex(Schedule):
         left = ops.maximum(self.decay_steps - step, 0) / self.decay_steps
         return self.learning_rate * ((1 - self.alpha) * 2 * left / (1 + left) + self.alpha)
 
+    def _columns(self) -> tuple[str, ...]:
+        return ("learning_rate", "decay_steps", "alpha")
+
 
 @dataclass(frozen=True)
 class Polynomial(Schedule):
@@ -131,6 +143,9 @@ class Polynomial(Schedule):
         else:
             share = ops.maximum(steps - step, 0) / steps
         return (self.learning_rate - end) * ops.pow(share, self.power) + end
+
+    def _columns(self) -> tuple[str, ...]:
+        return ("learning_rate", "end_learning_rate") + ("decay_steps",) * (not self.cycle)
 
     def span(self) -> float:
         return self.decay_steps * (4 if self.cycle else 1)

@@ -48,6 +48,9 @@ class _Recipe(Schedule):
     def formula(self, step: Value, ops: Ops) -> Value:
         return self._composition.formula(step, ops)
 
+    def _pieces(self) -> Iterator[tuple[float, Schedule]]:
+        return self._composition._pieces()
+
     def span(self) -> float:
         return self.total_steps
 

@@ -1,9 +1,8 @@
-"""NumPy, JAX and torch, through the array API standard."""
+"""NumPy, and what JAX and torch share with it through the array API standard."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import array_api_compat
 import numpy as np
 
 from lr_decay.ops.python import PYTHON, RateInPhase, Value, is_number
@@ -48,8 +47,11 @@ class ArrayOps(TensorOps):
     def search(self, boundaries: Any, step: Value, inclusive: bool) -> Value:
         if is_number(step):
             return PYTHON.search(boundaries, step, inclusive)
+        return self.search_array(boundaries.array, step, inclusive)
+
+    def search_array(self, boundaries: np.ndarray, step: Value, inclusive: bool) -> Value:
         side = "right" if inclusive else "left"
-        return self.xp.searchsorted(self.lift(boundaries.array), step, side=side)
+        return self.xp.searchsorted(self.lift(boundaries), step, side=side)
 
     def take(self, values: Any, index: Value) -> Value:
         return values[index] if is_number(index) else self.lift(values.array)[index]
@@ -107,83 +109,4 @@ class NumpyOps(ArrayOps):
         return rate
 
 
-class TorchOps(ArrayOps):
-    def to_host(self, step: Value) -> float | None:
-        import torch
-
-        recording = torch.compiler.is_compiling() or torch.jit.is_tracing()
-        if (
-            recording
-            or step.ndim
-            or not step.is_cpu
-            or step.dtype not in (torch.int32, torch.int64)
-        ):
-            return None
-        try:
-            return step.item()
-        except RuntimeError:
-            return None  # Under torch.vmap a scalar stands for a whole batch.
-
-    def from_host(self, rate: float, dtype: Any) -> Value:
-        import torch
-
-        dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
-        return torch.scalar_tensor(rate, dtype=dtype or torch.float32, device="cpu")
-
-
-class Narrow32Ops(ArrayOps):
-    """JAX without x64. float32 cannot count past 2**24, so integer steps stay integers."""
-
-    exact_up_to = 2**31 - 1
-
-    def lift(self, value: Value) -> Value:
-        return self.xp.asarray(value)
-
-    def real(self, x: Value) -> Value:
-        return float(x) if is_number(x) else self.xp.astype(x, self.xp.float32)
-
-    def enter(self, step: Value) -> Value:
-        as_float = super().enter(step)
-        return self.xp.astype(step, self.xp.int32) if self._is_whole(step) else as_float
-
-    def add_steps(self, step: Value, offset: Value) -> Value:
-        if is_number(step) or abs(offset) > self.exact_up_to:
-            return step + offset
-        whole = int(offset)
-        if whole > 0 and self._is_whole(step):
-            step = self.minimum(step, self.exact_up_to - whole)
-        return step + whole if whole == offset else step + whole + (offset - whole)
-
-    def search(self, boundaries: Any, step: Value, inclusive: bool) -> Value:
-        if is_number(step) or not self._is_whole(step):
-            return super().search(boundaries, step, inclusive)
-        whole = (np.ceil if inclusive else np.floor)(boundaries.array)
-        reachable = whole[whole <= self.exact_up_to].clip(-self.exact_up_to, None).astype(np.int32)
-        # JAX's binary search is a loop, which pays only on long tables.
-        method = "compare_all" if len(reachable) <= 32 else "scan"
-        return self.xp.searchsorted(
-            reachable, step, "right" if inclusive else "left", method=method
-        )
-
-    def word(self, step: Value) -> Value:
-        return PYTHON.word(step) if is_number(step) else self.xp.astype(step, self.xp.uint32)
-
-    def wrap(self, product: Value) -> Value:
-        return PYTHON.wrap(product) if is_number(product) else product
-
-    def _is_whole(self, array: Value) -> bool:
-        return self.xp.isdtype(array.dtype, "integral")
-
-
 NUMPY = NumpyOps()
-
-
-def chooser_for(example: Value) -> Callable[[Value], ArrayOps]:
-    """The function that gives the back end for arrays of `example`'s type."""
-    namespace = array_api_compat.array_namespace(example)
-    if array_api_compat.is_jax_namespace(namespace):
-        # Asked on each call, since x64 can be switched at any time.
-        wide, narrow = ArrayOps(namespace), Narrow32Ops(namespace)
-        return lambda _: wide if namespace.result_type(float) == namespace.float64 else narrow
-    kind = TorchOps if array_api_compat.is_torch_namespace(namespace) else ArrayOps
-    return lambda step: kind(namespace, step.device)

@@ -48,6 +48,11 @@ class TensorOps(Ops, abc.ABC):
     def leave(self, rate: Value, step: Value, dtype: Any) -> Value:
         """A formula's result in the user's dtype, with at least the step's shape."""
 
+    def evaluate(self, schedule: Any, step: Value, dtype: Any) -> Value:
+        """The rate of `schedule` at the user's step, in the user's dtype."""
+        step = self.enter(step)
+        return self.leave(schedule._rate(step, self), step, dtype)
+
     def to_host(self, step: Value) -> float | None:
         return None
 

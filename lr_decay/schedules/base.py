@@ -21,7 +21,18 @@ if TYPE_CHECKING:
 
 
 class Phase(NamedTuple):
-    """A stretch of a schedule, which lasts until the next one starts."""
+    """A stretch of a schedule, which lasts until the next one starts.
+
+    `Schedule.phases` yields them, and `lr-decay show` lists them.
+
+    Args:
+        start: Its first step.
+        name: What to call it.
+
+    >>> from lr_decay.schedules import Cosine
+    >>> list(Cosine(0.1, 90).warmup(10).phases())
+    [Phase(start=0, name='warmup'), Phase(start=10, name='cosine')]
+    """
 
     start: float
     name: str
@@ -31,8 +42,11 @@ class Phase(NamedTuple):
 class Schedule(abc.ABC):
     """A learning rate for every step, on Python numbers, NumPy, TensorFlow, JAX and torch.
 
-    A subclass is a frozen dataclass with a `formula`. Its annotations check its arguments, and it
-    gets `repr`, equality, composition, files and every back end from here.
+    A schedule is an immutable value. Call it with a step for the rate, build on it with `warmup`,
+    `then`, `cooldown`, `shift`, `clip` and `*`, and fit it to a run with `bind`.
+
+    To make your own, write a frozen dataclass with a `formula`. Its annotations check its
+    arguments, and it gets lengths with units, `repr`, equality, files and every back end from here.
 
     >>> import dataclasses
     >>> from lr_decay.schedules import Length, Rate, Schedule
@@ -117,10 +131,17 @@ class Schedule(abc.ABC):
         return self.formula(ops.maximum(step, 0), ops)
 
     def __call__(self, step: Value = None, dtype: Any = None) -> Value:
-        """The rate at `step`, which may be a vector.
+        """The rate at `step`. Before step 0 a schedule holds its first rate.
 
-        A number gives a float, NumPy gives float64, and a tensor gives its framework's float32,
-        unless `dtype` says otherwise.
+        Args:
+            step: The number of updates made so far: a number, or an array or tensor of any shape.
+            dtype: The result's type. By default a number gives a float, NumPy gives float64, and a
+                tensor gives its framework's float32.
+
+        >>> import numpy as np
+        >>> from lr_decay.schedules import Linear
+        >>> Linear(1.0, 0.0, 4)(np.arange(5)).tolist()
+        [1.0, 0.75, 0.5, 0.25, 0.0]
         """
         if type(step) is int and step >= 0 and dtype is None and not self._live:
             return self.formula(step, PYTHON) + 0.0
@@ -224,13 +245,38 @@ class Schedule(abc.ABC):
 
     @unconverted
     def warmup(self, steps: Steps, start: Rate = 0.0) -> "Schedule":
-        """A line from `start` to this schedule's first rate over `steps`, then this schedule."""
+        """A line from `start` to this schedule's first rate, and then the schedule.
+
+        It keeps the first updates small while the optimizer's moments settle. The schedule counts
+        its steps from the warmup's end, so the two lengths add up.
+
+        Args:
+            steps: The length of the rise, such as 500 or "5%".
+            start: The rate at step 0.
+
+        >>> from lr_decay.schedules import Linear
+        >>> schedule = Linear(1.0, 0.0, 100).warmup(10)
+        >>> schedule(5), schedule(10), schedule(60)
+        (0.5, 1.0, 0.5)
+        """
         warmed = schedules.Warmup(self, steps, start)
         return self if is_number(warmed.steps) and warmed.steps == 0 else warmed
 
     @unconverted
     def then(self, other: "Schedule", at: Steps) -> "Schedule":
-        """This schedule before step `at`, then `other`, which counts its steps from there."""
+        """This schedule before step `at`, and `other` from there on.
+
+        Call it again to add more phases. Each `at` counts from the start of the whole chain.
+
+        Args:
+            other: The next schedule, which counts its own steps from `at`.
+            at: The first step of `other`, such as 1000 or "2ep".
+
+        >>> from lr_decay.schedules import Constant, Linear
+        >>> schedule = Constant(1.0).then(Linear(0.5, 0.0, 10), at=100)
+        >>> schedule(99), schedule(100), schedule(105)
+        (1.0, 0.5, 0.25)
+        """
         arguments.check("other", other, Schedule)
         chain = schedules.Chain((self, other), (arguments.check("at", at, Steps),))
         return chain if len(chain.schedules) > 1 else chain.schedules[0]
@@ -239,17 +285,54 @@ class Schedule(abc.ABC):
     def cooldown(
         self, at: Steps, steps: Steps, shape: "Shape" = "linear", end: Rate = 0.0
     ) -> "Schedule":
-        """This schedule before step `at`, then from its rate there to `end` over `steps`."""
+        """Follows this schedule's rates until `at`, and from the rate there falls to `end`.
+
+        Earlier rates stay as they were, so a run can branch off a checkpoint to finish early.
+
+        Args:
+            at: The step at which the fall begins.
+            steps: The length of the fall. With 0 the rate jumps.
+            shape: "linear", "cosine" or "1-sqrt".
+            end: The last rate.
+
+        >>> from lr_decay.schedules import Constant
+        >>> schedule = Constant(1.0).cooldown(at=80, steps=20)
+        >>> schedule(80), schedule(90), schedule(100)
+        (1.0, 0.5, 0.0)
+        """
         return schedules.Cooldown(self, at, steps, shape, end)
 
     @unconverted
     def shift(self, steps: Offset) -> "Schedule":
-        """This schedule as seen from `steps` later: step t gets the rate of step t + steps."""
+        """Moves this schedule's rates in time: step t gets the rate of step `t + steps`.
+
+        Use it to start in the middle of a schedule, or with a negative length to delay one.
+
+        Args:
+            steps: How far to skip ahead.
+
+        >>> from lr_decay.schedules import Linear
+        >>> schedule = Linear(1.0, 0.0, 100).shift(50)
+        >>> schedule(0)
+        0.5
+        """
         return schedules.Shift(self, steps)
 
     @unconverted
     def clip(self, min: Rate | None = None, max: Rate | None = None) -> "Schedule":
-        """This schedule, kept between `min` and `max`."""
+        """Keeps this schedule's rates between `min` and `max`.
+
+        Use it to give a floor to a decay that has none.
+
+        Args:
+            min: The lowest rate, if any.
+            max: The highest rate, if any.
+
+        >>> from lr_decay.schedules import Linear
+        >>> schedule = Linear(1.0, 0.0, 100).clip(min=0.25)
+        >>> schedule(50), schedule(100)
+        (0.5, 0.25)
+        """
         return schedules.Clip(self, min, max)
 
     def __mul__(self, factor: "Factor | Schedule") -> "Schedule":

@@ -64,7 +64,19 @@ class _Modified(Schedule):
 
 @dataclass(frozen=True)
 class Warmup(_Modified):
-    """A line from `start` to the schedule's first rate over `steps`, then the schedule."""
+    """A line from `start` to a schedule's first rate, and then the schedule.
+
+    `Schedule.warmup` builds it, and is the usual way to write it. In a file it is `type: warmup`.
+
+    Args:
+        schedule: Any Schedule.
+        steps: The length of the rise, such as 500 or "5%".
+        start: The rate at step 0.
+
+    >>> schedule = Warmup(Linear(1.0, 0.0, 100), 10)
+    >>> schedule(5), schedule(10), schedule(60)
+    (0.5, 1.0, 0.5)
+    """
 
     steps: Steps
     start: Rate = 0.0
@@ -79,6 +91,10 @@ class Warmup(_Modified):
             self._set("_target", self.schedule.formula(0, PYTHON))
 
     def formula(self, step: Value, ops: Ops) -> Value:
+        if ops is PYTHON:  # What `switch` does, in half the time.
+            if step >= self.steps:
+                return self.schedule.formula(step - self.steps, ops)
+            return ramp(self.start, self._target, self.steps, "linear", step, ops)
         if not self._live:
             return ops.switch(step, (self.steps,), self._phase)
         # One call serves both phases. With two, the graph would double at each level of nesting.
@@ -106,7 +122,22 @@ class Warmup(_Modified):
 
 @dataclass(frozen=True)
 class Cooldown(_Modified):
-    """The schedule before step `at`, then from its rate there to `end` over `steps`."""
+    """Follows a schedule's rates until `at`, and from the rate there falls to `end`.
+
+    `Schedule.cooldown` builds it, and is the usual way to write it. In a file it is `type:
+    cooldown`.
+
+    Args:
+        schedule: Any Schedule.
+        at: The step at which the fall begins.
+        steps: The length of the fall. With 0 the rate jumps.
+        shape: "linear", "cosine" or "1-sqrt".
+        end: The last rate.
+
+    >>> schedule = Cooldown(Constant(1.0), at=80, steps=20)
+    >>> schedule(80), schedule(90), schedule(100)
+    (1.0, 0.5, 0.0)
+    """
 
     at: Steps
     steps: Steps
@@ -153,7 +184,18 @@ class Cooldown(_Modified):
 
 @dataclass(frozen=True)
 class Shift(_Modified):
-    """The schedule at `step + steps`."""
+    """Moves a schedule's rates in time: step t gets the rate of step `t + steps`.
+
+    `Schedule.shift` builds it, and is the usual way to write it. In a file it is `type: shift`.
+
+    Args:
+        schedule: Any Schedule.
+        steps: How far to skip ahead.
+
+    >>> schedule = Shift(Linear(1.0, 0.0, 100), 50)
+    >>> schedule(0)
+    0.5
+    """
 
     steps: Offset
 
@@ -171,7 +213,19 @@ class Shift(_Modified):
 
 @dataclass(frozen=True)
 class Clip(_Modified):
-    """The schedule, kept between `min` and `max`."""
+    """Keeps a schedule's rates between `min` and `max`.
+
+    `Schedule.clip` builds it, and is the usual way to write it. In a file it is `type: clip`.
+
+    Args:
+        schedule: Any Schedule.
+        min: The lowest rate, if any.
+        max: The highest rate, if any.
+
+    >>> schedule = Clip(Linear(1.0, 0.0, 100), min=0.25)
+    >>> schedule(50), schedule(100)
+    (0.5, 0.25)
+    """
 
     min: Rate | None = None
     max: Rate | None = None
@@ -190,7 +244,18 @@ class Clip(_Modified):
 
 @dataclass(frozen=True)
 class Product(_Modified):
-    """The schedule times a number or another schedule."""
+    """A schedule times a number or another schedule.
+
+    `schedule * factor` builds it. Use it to scale a recipe for another batch size, or to put cycles
+    under a falling envelope.
+
+    Args:
+        schedule: Any Schedule.
+        factor: A number, or a Schedule that is read at the same step.
+
+    >>> (Linear(1.0, 0.0, 100) * 4)(50)
+    2.0
+    """
 
     factor: Factor | Schedule
 
@@ -219,7 +284,18 @@ class Product(_Modified):
 
 @dataclass(frozen=True)
 class Chain(Schedule):
-    """One schedule after another. Each later one starts, from its own step 0, at a boundary."""
+    """One schedule after another.
+
+    `Schedule.then` builds it. Use the class itself when you have the phases in a list.
+
+    Args:
+        schedules: The phases. Each counts its own steps from its start.
+        boundaries: The first step of each phase but the first, in rising order.
+
+    >>> schedule = Chain([Constant(1.0), Linear(0.5, 0.0, 10)], [100])
+    >>> schedule(99), schedule(105)
+    (1.0, 0.25)
+    """
 
     schedules: Sequence[Schedule]
     boundaries: Sequence[Steps]

@@ -13,7 +13,18 @@ from lr_decay.schedules.ramps import half_cosine
 
 @dataclass(frozen=True)
 class Cosine(Schedule):
-    """Half a cosine from `learning_rate` to `alpha * learning_rate` over `decay_steps`.
+    """Half a cosine from `learning_rate` down to `alpha * learning_rate`, which is then held.
+
+    A sound default when you know how long you will train (Loshchilov and Hutter, 2017, arXiv
+    1608.03983). For a run with a warmup, `warmup_cosine` is simpler. With q the share of
+    `decay_steps` done, the rate is
+
+        learning_rate * ((1 - alpha) * (1 + cos(pi * q)) / 2 + alpha)
+
+    Args:
+        learning_rate: The rate at step 0.
+        decay_steps: The length of the fall, such as 1000, "90ep" or "100%".
+        alpha: The last rate, as a fraction of `learning_rate`.
 
     >>> round(Cosine(0.1, 1000)(500), 12)
     0.05
@@ -33,10 +44,21 @@ class Cosine(Schedule):
 
 @dataclass(frozen=True)
 class CosineRestarts(Schedule):
-    """`Cosine` over and over (SGDR; Loshchilov and Hutter, 2017).
+    """`Cosine` over and over, with a jump back up at each restart.
 
-    Period i lasts `first_decay_steps * t_mul ** i` steps and is `m_mul ** i` times as high above
-    the floor. With `t_mul < 1` the periods run out, and the rate stays on the floor.
+    Pick it when you want a usable model at the end of each period, as for an ensemble of snapshots.
+    This is SGDR (Loshchilov and Hutter, 2017, arXiv 1608.03983). Period i lasts `first_decay_steps
+    * t_mul ** i` steps, and with f the share of it done, the rate is
+
+        learning_rate * ((1 - alpha) * m_mul ** i * (1 + cos(pi * f)) / 2 + alpha)
+
+    Args:
+        learning_rate: The rate at step 0.
+        first_decay_steps: The length of the first period.
+        t_mul: Each period is this many times as long as the one before. Below 1 the periods run
+            out, and the rate then stays on the floor.
+        m_mul: Each period starts this many times as high above the floor as the one before.
+        alpha: The floor, as a fraction of `learning_rate`.
 
     >>> CosineRestarts(0.1, 1000, t_mul=1.1, m_mul=0.5)(2100)
     0.025
@@ -64,9 +86,19 @@ class CosineRestarts(Schedule):
 
 @dataclass(frozen=True)
 class LinearCosine(Schedule):
-    """`learning_rate * ((alpha + 1 - q) * cos(pi * num_periods * q) ** 2 + beta)`.
+    """A falling line times a cosine, which drops sooner than either.
 
-    q goes from 0 to 1 over `decay_steps` (Bello et al., 2017).
+    It was found by a search over schedules, and tolerates a higher first rate than `Cosine` (Bello
+    et al., 2017, arXiv 1709.07417). With q the share of `decay_steps` done, the rate is
+
+        learning_rate * ((alpha + 1 - q) * cos(pi * num_periods * q) ** 2 + beta)
+
+    Args:
+        learning_rate: The scale of the rate.
+        decay_steps: The length of the fall.
+        num_periods: How many periods of the cosine fit in `decay_steps`. The default is one fall.
+        alpha: Added to the line.
+        beta: The floor, as a fraction of `learning_rate`.
 
     >>> round(LinearCosine(1.0, 100, beta=0.0)(50), 12)
     0.25
@@ -86,8 +118,19 @@ class LinearCosine(Schedule):
 class NoisyLinearCosine(Schedule):
     """`LinearCosine` with normal noise added to `alpha`, and never below 0.
 
-    The variance is `initial_variance / (1 + step) ** variance_decay`. The noise is a function of
-    `seed` and the step alone, so every replica, back end and resumed run sees the same.
+    Pick it to reproduce Bello et al., 2017 (arXiv 1709.07417) or TensorFlow's function. The noise's
+    variance is `initial_variance / (1 + step) ** variance_decay`. The noise depends on `seed` and
+    the step alone, so every replica, back end and resumed run sees the same.
+
+    Args:
+        learning_rate: The scale of the rate.
+        decay_steps: The length of the fall.
+        initial_variance: The noise's variance at step 0.
+        variance_decay: How fast the variance falls.
+        num_periods: How many periods of the cosine fit in `decay_steps`. The default is one fall.
+        alpha: Added to the line.
+        beta: The floor, as a fraction of `learning_rate`.
+        seed: Picks the sequence of noise.
 
     >>> NoisyLinearCosine(0.1, 1000, seed=7)(10) == NoisyLinearCosine(0.1, 1000, seed=7)(10)
     True

@@ -13,10 +13,20 @@ from lr_decay.schedules.ramps import Shape, half_cosine, ramp
 
 @dataclass(frozen=True)
 class Cyclic(Schedule):
-    """From `base` to `peak` in `up_steps` and back in `down_steps`, for ever (Smith, 2017).
+    """Up from `base` to `peak` and down again, over and over.
 
-    `down_steps` defaults to `up_steps`. The height above `base` stays (`triangular`), halves with
-    each cycle (`halving`), or is multiplied by `gamma` at each step (`exponential`).
+    Pick it when you know a range of good rates but not the best one (Smith, 2017, arXiv
+    1506.01186).
+
+    Args:
+        base: The lowest rate, at the start of each cycle.
+        peak: The highest rate of the first cycle.
+        up_steps: The length of each rise.
+        down_steps: The length of each fall. By default, that of the rise.
+        mode: The height above `base` stays ("triangular"), halves with each cycle ("halving"), or
+            is multiplied by `gamma` at each step ("exponential").
+        gamma: The factor of the exponential mode.
+        shape: "linear", or "cosine" for rounded turns.
 
     >>> schedule = Cyclic(0.0, 1.0, 10, mode="halving")
     >>> schedule(10), schedule(20), schedule(30)
@@ -56,10 +66,19 @@ class Cyclic(Schedule):
 
 @dataclass(frozen=True)
 class OneCycle(Schedule):
-    """Up from `start` to `peak`, then down to `end` at `total_steps` (Smith and Topin, 2019).
+    """One long rise from `start` to `peak`, then a fall to `end` as the run ends.
 
-    By default the rise takes 30% of the steps, `start` is `peak / 25` and `end` is `start / 1e4`.
-    With `three_phase` the rate first returns to `start`, as fast as it rose.
+    Pick it for a short run at a high rate (Smith and Topin, 2019, arXiv 1708.07120). With `peak`
+    below `start` and `end`, it is also the matching schedule for momentum.
+
+    Args:
+        peak: The rate when the rise ends.
+        total_steps: The length of the cycle. By default, the whole run.
+        warmup_steps: The length of the rise. By default, 30% of `total_steps`.
+        start: The first rate. By default, `peak / 25`.
+        end: The last rate. By default, `start / 1e4`.
+        shape: The shape of each phase: "cosine", "linear" or "1-sqrt".
+        three_phase: If true, the rate first returns to `start`, as fast as it rose.
 
     >>> schedule = OneCycle(1.0, 100)
     >>> schedule(0), schedule(30), schedule(100)

@@ -30,19 +30,38 @@ class _Periodic(Schedule):
 
 @dataclass(frozen=True)
 class Exponential(_Periodic):
-    """`learning_rate * decay_rate ** (step / decay_steps)`; `staircase` floors the exponent.
+    """Multiplies the rate by `decay_rate` every `decay_steps`, for ever.
+
+    With `staircase` it is the classic step decay, such as a tenth every 30 epochs. The rate is
+    `learning_rate * decay_rate ** (step / decay_steps)`.
+
+    Args:
+        learning_rate: The rate at step 0.
+        decay_steps: The length of one period, such as 1000 or "30ep".
+        decay_rate: The factor for each period.
+        staircase: If true, `step / decay_steps` is rounded down, so the rate falls in stairs.
 
     >>> Exponential(0.1, 1000, 0.5, staircase=True)(2999)
     0.025
     """
 
     def formula(self, step: Value, ops: Ops) -> Value:
-        return ops.geometric(self.learning_rate, self.decay_rate, self._periods(step, ops))
+        periods = self._periods(step, ops) if self.staircase else step / self.decay_steps
+        return ops.geometric(self.learning_rate, self.decay_rate, periods)
 
 
 @dataclass(frozen=True)
 class NaturalExp(_Periodic):
-    """`learning_rate * exp(-decay_rate * step / decay_steps)`; `staircase` floors the ratio.
+    """An exponential decay, given by its exponent and not by its factor.
+
+    Pick it to match code that writes `learning_rate * exp(-decay_rate * step / decay_steps)`.
+    Otherwise `Exponential` is easier to read.
+
+    Args:
+        learning_rate: The rate at step 0.
+        decay_steps: The length of one period.
+        decay_rate: How much the rate's logarithm falls in each period.
+        staircase: If true, `step / decay_steps` is rounded down, so the rate falls in stairs.
 
     >>> round(NaturalExp(1.0, 100, 0.5)(200), 6)
     0.367879
@@ -54,7 +73,16 @@ class NaturalExp(_Periodic):
 
 @dataclass(frozen=True)
 class InverseTime(_Periodic):
-    """`learning_rate / (1 + decay_rate * step / decay_steps)`; `staircase` floors the ratio.
+    """Falls as one over the step: fast at first, then ever more slowly.
+
+    This is the decay of the classic convergence proofs for SGD, and suits convex problems. The rate
+    is `learning_rate / (1 + decay_rate * step / decay_steps)`.
+
+    Args:
+        learning_rate: The rate at step 0.
+        decay_steps: The length of one period.
+        decay_rate: How much the divisor grows in each period.
+        staircase: If true, `step / decay_steps` is rounded down, so the rate falls in stairs.
 
     >>> InverseTime(0.1, 100, 0.5)(200)
     0.05
@@ -66,9 +94,15 @@ class InverseTime(_Periodic):
 
 @dataclass(frozen=True)
 class InverseSqrt(Schedule):
-    """`learning_rate / sqrt(1 + step / timescale)`.
+    """Falls as one over the square root of the step, whatever the run's length.
 
-    After a warmup of `timescale` steps this is the Transformer's schedule (Vaswani et al., 2017).
+    Pick it when you do not know how long you will train. The rate is `learning_rate / sqrt(1 + step
+    / timescale)`. After a warmup of `timescale` steps this is the Transformer's schedule (Vaswani
+    et al., 2017, arXiv 1706.03762).
+
+    Args:
+        learning_rate: The rate at step 0.
+        timescale: The rate has halved after three times this length.
 
     >>> InverseSqrt(0.1, 4000).warmup(4000)(16_000)
     0.05

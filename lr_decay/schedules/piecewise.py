@@ -10,9 +10,15 @@ from lr_decay.schedules.base import Phase, Schedule
 
 @dataclass(frozen=True)
 class PiecewiseConstant(Schedule):
-    """`values[i]` for the first i with `step <= boundaries[i]`, else the last value.
+    """A list of rates, and the steps at which one gives way to the next.
 
-    As in TensorFlow, the old value still holds at a boundary, and the step may be negative.
+    Pick it to drop the rate at milestones. The rate is `values[i]` for the first i with `step <=
+    boundaries[i]`, else the last value. So, as in TensorFlow, the old value still holds at a
+    boundary, and the step may be negative.
+
+    Args:
+        boundaries: The last step of each value, in rising order. They may have units.
+        values: The rates, one more than there are boundaries.
 
     >>> schedule = PiecewiseConstant([100, 200], [1.0, 0.5, 0.1])
     >>> schedule(100), schedule(101)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from lr_decay.ops import Ops, Value, is_number
+from lr_decay.ops import Ops, Value
 from lr_decay.schedules.arguments import Factor, Length, Rate, Steps
 from lr_decay.schedules.base import Phase, Schedule
 
 Shape: TypeAlias = Literal["linear", "cosine", "1-sqrt"]
+_NUMBERS = (float, int)
 
 
 def half_cosine(share: Value, ops: Ops) -> Value:
@@ -25,7 +26,7 @@ def ramp(start: Rate, end: Rate, steps: Steps, shape: Shape, step: Value, ops: O
     if shape == "1-sqrt":
         return end + (start - end) * ((steps - done) / steps) / (1 + ops.sqrt(done / steps))
     # Measured from the lower end, so that small rates are not the difference of large ones.
-    if is_number(start) and (start == 0 or (is_number(end) and start < end)):
+    if type(start) in _NUMBERS and (start == 0 or (type(end) in _NUMBERS and start < end)):
         low, high, share = start, end, done / steps
     else:
         low, high, share = end, start, (steps - done) / steps
@@ -35,6 +36,11 @@ def ramp(start: Rate, end: Rate, steps: Steps, shape: Shape, step: Value, ops: O
 @dataclass(frozen=True)
 class Constant(Schedule):
     """The same rate at every step.
+
+    It is the usual trunk for `warmup` and `cooldown`, and a phase in a chain.
+
+    Args:
+        learning_rate: The rate.
 
     >>> Constant(0.1)(500)
     0.1
@@ -51,7 +57,14 @@ class Constant(Schedule):
 
 @dataclass(frozen=True)
 class Linear(Schedule):
-    """A line from `start` to `end` over `steps`.
+    """A line from `start` to `end`, which is then held.
+
+    It may rise or fall, so it serves for a decay to 0 as well as for momentum or weight decay.
+
+    Args:
+        start: The value at step 0.
+        end: The value from `steps` on.
+        steps: The length of the move, such as 1000, "5ep" or "100%".
 
     >>> Linear(1.0, 0.0, 10)(1)
     0.9
@@ -70,7 +83,17 @@ class Linear(Schedule):
 
 @dataclass(frozen=True)
 class Ramp(Schedule):
-    """From `start` to `end` over `steps`, along a line, half a cosine, or 1 - sqrt(progress).
+    """A move from `start` to `end` along a shape of your choice. `end` is then held.
+
+    Pick it over `Cosine` when you know the last rate and not its fraction, or when the value rises.
+    With q the share of `steps` done, the rate is `end + (start - end) * w`.
+
+    Args:
+        start: The value at step 0.
+        end: The value from `steps` on.
+        steps: The length of the move, such as 1000, "5ep" or "100%".
+        shape: w is 1 - q for "linear", (1 + cos(pi * q)) / 2 for "cosine", and 1 - sqrt(q) for
+            "1-sqrt" (Hägele et al., 2024, arXiv 2405.18392).
 
     >>> Ramp(1.0, 0.0, 100, "1-sqrt")(25)
     0.5
@@ -121,9 +144,20 @@ class Rex(Schedule):
 
 @dataclass(frozen=True)
 class Polynomial(Schedule):
-    """`(learning_rate - end) * (1 - step / decay_steps) ** power + end`, then `end`.
+    """A power of the steps that are left, from `learning_rate` down to `end_learning_rate`.
 
-    With `cycle`, `decay_steps` grows to its first multiple that is not below the step.
+    With a power of 0.9 it is the "poly" schedule of image segmentation. With q the share of
+    `decay_steps` done, the rate is
+
+        (learning_rate - end_learning_rate) * (1 - q) ** power + end_learning_rate
+
+    Args:
+        learning_rate: The rate at step 0.
+        decay_steps: The length of the fall.
+        end_learning_rate: The last rate. As in TensorFlow, the default is not 0.
+        power: 1 gives a line, and a higher power falls sooner.
+        cycle: If true, `decay_steps` grows to its first multiple that is not below the step, so the
+            rate jumps back up after each one.
 
     >>> Polynomial(1.0, 100, end_learning_rate=0.0, power=2.0)(50)
     0.25

@@ -17,7 +17,8 @@ with needs_extra("torch"):
     import torch
 
 # A schedule is only its arguments, so a checkpoint that holds one is safe to load.
-registry.for_each(lambda kind: torch.serialization.add_safe_globals([kind]))
+if hasattr(torch.serialization, "add_safe_globals"):  # From torch 2.4 on.
+    registry.for_each(lambda kind: torch.serialization.add_safe_globals([kind]))
 
 
 class TorchScheduler(torch.optim.lr_scheduler.LRScheduler):

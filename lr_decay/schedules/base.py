@@ -152,11 +152,7 @@ class Schedule(abc.ABC):
         number = ops.to_host(step)
         if number is not None:
             return ops.from_host(self._rate(number, PYTHON), dtype)
-        return self._call_on_tensor(step, dtype, typing.cast("TensorOps", ops))
-
-    def _call_on_tensor(self, step: Value, dtype: Any, ops: "TensorOps") -> Value:
-        step = ops.enter(step)
-        return ops.leave(self._rate(step, ops), step, dtype)
+        return typing.cast("TensorOps", ops).evaluate(self, step, dtype)
 
     # Lengths with units
 

@@ -27,7 +27,7 @@ def call(schedule: Any, step: Value, dtype: Any) -> Value:
             f"a step of type {type(step).__name__}. Build it from plain numbers."
         )
     lengths: list[tuple[str, Value, arguments.Number]] = []
-    rate = _read(schedule, "", None, lengths)._call_on_tensor(step, dtype, ops.tensorflow_ops())
+    rate = ops.tensorflow_ops().evaluate(_read(schedule, "", None, lengths), step, dtype)
     for name, length, check in lengths:
         rate = _guarded(rate, name, length, check)
     return rate

@@ -33,7 +33,7 @@ __all__ = [
     "piecewise_constant_decay",
     "polynomial_decay",
 ]
-_SUBPACKAGES = ["adapters", "config", "keras", "optimizers", "schedules", "stateful"]
+_SUBPACKAGES = ["adapters", "analysis", "config", "keras", "optimizers", "schedules", "stateful"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,10 @@
-"""Reads the command line, and turns a user's mistake into one message and an exit status."""
+"""Reads the command line, and turns a user's mistake into one message and an exit status.
 
+Each command is a module of this package, imported only when it is asked for. It has a docstring,
+which is its `--help`, `define_flags(options)`, and `run(words, options)`, which returns the status.
+"""
+
+import contextlib
 import importlib
 import os
 import sys
@@ -8,29 +13,15 @@ from typing import NoReturn
 
 from absl import flags
 
-from lr_decay import schedules
-from lr_decay.cli import sources, views
-from lr_decay.cli.usage import usage
+from lr_decay.cli import usage
 from lr_decay.config.errors import unknown
-
-_FLAGS_OF = {"show": ["steps"], "table": ["steps", "every"], "plot": ["steps", "output", "log"]}
-
-
-def _flags() -> flags.FlagValues:
-    own = {"flag_values": flags.FlagValues()}
-    flags.DEFINE_string("steps", None, "The run's length, such as 10000 or 90ep.", **own)
-    flags.DEFINE_integer("every", 1, "table: the steps between rows.", lower_bound=1, **own)
-    flags.DEFINE_string("output", "schedule.png", "plot: a .png or .svg.", short_name="o", **own)
-    flags.DEFINE_bool("log", False, "plot: a logarithmic rate axis.", **own)
-    flags.DEFINE_list("import", [], "Modules that define your own schedules.", **own)
-    flags.DEFINE_bool("help", False, "This text.", short_name="h", **own)
-    return own["flag_values"]
 
 
 def main(arguments: Sequence[str]) -> int:
     """Runs the command and returns its exit status."""
+    status = 0
     try:
-        _dispatch(arguments)
+        status = _dispatch(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has what it wanted. Without this, Python would complain as it exits.
@@ -42,51 +33,45 @@ def main(arguments: Sequence[str]) -> int:
         cause = f"{error.filename}: {error.strerror}." if has_path else error  # type: ignore
         print(f"lr-decay: {cause}", file=sys.stderr)
         return 2
-    return 0
+    return status
 
 
 def run() -> NoReturn:
-    sys.exit(main(sys.argv[1:]))
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Python has no sys.stdout when it is started with that closed.
+    with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(sys.stdout or nowhere):
+        sys.exit(main(sys.argv[1:]))
 
 
-def _dispatch(arguments: Sequence[str]) -> None:
-    options = _flags()
-    _, *words = options(["lr-decay", *arguments])
+def _dispatch(arguments: Sequence[str]) -> int:
+    options = flags.FlagValues()
+    own = {"flag_values": options}
+    flags.DEFINE_list("import", [], "Modules that define your own schedules.", **own)
+    flags.DEFINE_bool("version", False, "The version of lr_decay.", **own)
+    flags.DEFINE_bool("help", False, "This text.", short_name="h", **own)
+    name = next((word for word in arguments if word in usage.COMMANDS), None)
+    command = importlib.import_module(f"lr_decay.cli.{name}") if name else None
+    if command:
+        command.define_flags(options)
+    try:
+        _, *words = options(["lr-decay", *arguments], known_only=command is None)
+    except flags.UnrecognizedFlagError as error:
+        raise ValueError(
+            f"{name} does not take --{error.flagname}. See lr-decay {name} --help."
+        ) from None
+
     if options["import"].value:
         sys.path.insert(0, os.getcwd())
     for module in options["import"].value:
         importlib.import_module(module)
-    if options.help:
-        print(usage(options))
-        return
-    if not words:
-        raise ValueError("give a command: show, table or plot. See lr-decay --help.")
-    command, *words = words
-    if command not in _FLAGS_OF:
-        raise unknown("command", command, _FLAGS_OF)
-    for name in set().union(*_FLAGS_OF.values()) - set(_FLAGS_OF[command]):
-        if options[name].present:
-            raise ValueError(f"{command} does not take --{name}.")
-
-    runs = sources.read_all(words, options.steps)
-    if command == "plot":
-        _plot(runs, options.output, options.log)
-    elif len(runs) > 1:
-        raise ValueError(f"{command} takes one schedule, got {len(runs)}. plot takes several.")
-    elif command == "table":
-        views.write_table(runs[0], options.every, sys.stdout)
+    if options.version:
+        print(usage.version())
+    elif options.help:
+        print(usage.of_command(command, options) if command else usage.overview(options))
+    elif command and words[:1] == [name]:
+        return command.run(words[1:], options)
+    elif words:
+        raise unknown("command", words[0], usage.COMMANDS)
     else:
-        print(views.summary(runs[0]), views.curve(runs[0]), sep="\n\n")
-
-
-def _plot(runs: Sequence[sources.Run], output: str, log: bool) -> None:
-    if not output.lower().endswith((".png", ".svg")):
-        raise ValueError(f"--output must end in .png or .svg, got {output!r}.")
-    schedules.plot(
-        *(run.schedule for run in runs),
-        steps=max(run.steps for run in runs),
-        labels=[run.label for run in runs],
-        log=log,
-        path=output,
-    )
-    print(f"Wrote {output}")
+        raise ValueError(f"give a command: {', '.join(usage.COMMANDS)}. See lr-decay --help.")
+    return 0

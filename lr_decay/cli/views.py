@@ -3,7 +3,6 @@
 import shutil
 import sys
 import textwrap
-from typing import TextIO
 
 import numpy as np
 
@@ -11,16 +10,6 @@ from lr_decay.cli.sources import Run
 from lr_decay.schedules import sampling
 
 _MAX_PHASES_SHOWN = 12
-_ROWS_PER_WRITE = 2**14
-
-
-def write_table(run: Run, every: int, output: TextIO) -> None:
-    output.write("step,learning_rate\n")
-    steps = range(0, run.steps, min(every, run.steps))
-    for first in range(0, len(steps), _ROWS_PER_WRITE):
-        chunk = steps[first : first + _ROWS_PER_WRITE]
-        rates = run.schedule(np.arange(chunk.start, chunk.stop, chunk.step)).tolist()
-        output.write("".join([f"{step},{rate!r}\n" for step, rate in zip(chunk, rates)]))
 
 
 def summary(run: Run) -> str:

@@ -1,5 +1,7 @@
 """Long and deep schedules make small graphs that give the same rates."""
 
+import dataclasses
+
 import numpy as np
 import tensorflow as tf
 from absl.testing import absltest, parameterized
@@ -36,6 +38,18 @@ class GraphSizeTest(parameterized.TestCase):
         self.assertEqual(size, traced(chain(100))[0])
         self.assertLess(size, 200)
         np.testing.assert_allclose(rates, chain(1000)(STEPS), rtol=0, atol=1e-14)
+
+    def test_a_subclass_in_a_long_chain_keeps_what_it_derived(self):
+        @dataclasses.dataclass(frozen=True)
+        class _Doubled(Constant):
+            def __post_init__(self):
+                object.__setattr__(self, "twice", 2 * self.learning_rate)
+
+            def formula(self, step, ops):
+                return self.twice
+
+        long = schedules.Chain([_Doubled(i) for i in range(6)], [7, 14, 21, 28, 35])
+        self.assertEqual(traced(long)[1][:7].tolist(), [0, 2, 4, 6, 8, 10, 10])
 
     @parameterized.parameters(float, tf.Variable)
     def test_nested_cooldowns_and_warmups_grow_in_a_line(self, number):

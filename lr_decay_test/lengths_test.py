@@ -241,6 +241,12 @@ class LengthsInGraphsTest(parameterized.TestCase):
         self.assertTrue(np.isnan(compiled(tf.constant(-2))))
         self.assertAlmostEqual(float(compiled(tf.constant(4))), build(4)(2))
 
+    def test_a_variable_that_has_become_invalid(self):
+        length = tf.Variable(5)
+        schedule = Cosine(1, length)
+        length.assign(-2)
+        self.assertRaisesRegex(ValueError, "decay_steps must be", schedule, 1)
+
 
 if __name__ == "__main__":
     absltest.main()

@@ -1,19 +1,15 @@
 """The Schedule: an immutable value that is a pure function of the step."""
 
 import abc
-import dataclasses
-import functools
 import typing
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lr_decay import schedules
-from lr_decay.ops import PYTHON, Ops, Table, Value, is_number, ops_for, unconverted, unwrap
+from lr_decay.ops import PYTHON, Ops, Value, is_number, ops_for, unconverted, unwrap
 from lr_decay.schedules import arguments, live, registry
-from lr_decay.schedules.advice import advice_for
 from lr_decay.schedules.arguments import Factor, Offset, Rate, Steps
-from lr_decay.schedules.lengths import SIZE_OF, Measure
-from lr_decay.schedules.sizes import Sizes
+from lr_decay.schedules.binding import Bindable
 
 if TYPE_CHECKING:
     from lr_decay.ops.tensor import TensorOps
@@ -39,7 +35,7 @@ class Phase(NamedTuple):
 
 
 @unconverted
-class Schedule(abc.ABC):
+class Schedule(Bindable):
     """A learning rate for every step, on Python numbers, NumPy, TensorFlow, JAX and torch.
 
     A schedule is an immutable value. Call it with a step for the rate, build on it with `warmup`,
@@ -61,66 +57,9 @@ class Schedule(abc.ABC):
     0.025
     """
 
-    missing_sizes = frozenset[str]()
-    """The arguments of `bind` that this schedule still needs. It gives rates once this is empty."""
-
-    _live = False
-    """Whether a parameter is a TensorFlow tensor or Variable, here or in a nested schedule."""
-
-    _shares = dict[str, Any]()
-    """The arguments that were written as shares of this schedule's own `total_steps`."""
-
     def __init_subclass__(cls) -> None:
-        # @dataclass leaves alone the methods that it finds in the class's own namespace.
-        for method in ("__eq__", "__hash__", "__repr__"):
-            if method not in vars(cls):
-                setattr(cls, method, getattr(cls, method))
-        if own := vars(cls).get("__post_init__"):
-            cls.__post_init__ = _once_bound(own)  # type: ignore[method-assign,assignment]
+        super().__init_subclass__()
         registry.register(cls)
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        if not dataclasses.is_dataclass(cls):
-            raise TypeError(f"Decorate {cls.__name__} with @dataclasses.dataclass(frozen=True).")
-        for key, value in kwargs.items():
-            if advice := advice_for(cls, key, value):
-                raise TypeError(advice)
-        return super().__new__(cls)
-
-    def __post_init__(self) -> None:
-        plain = True
-        for name, check in arguments.checks_of(type(self)).items():
-            value = check(name, getattr(self, name))
-            self._set(name, value)
-            if not is_number(value):
-                plain = plain and not _sizes_needed(value)
-                if live.holds_tensors(value):
-                    self._set("_live", True)
-        if not plain:
-            self._take_in_units()
-        self._check()
-        if not self.missing_sizes:
-            self._prepare()
-
-    def _check(self) -> None:
-        """Refuses arguments that do not go together. Lengths may still have their units."""
-        return
-
-    def _prepare(self) -> None:
-        """Works out, once the lengths are steps, what `formula` would compute on every call."""
-        return
-
-    def _set(self, name: str, value: Any) -> None:
-        object.__setattr__(self, name, value)
-
-    def _with(self, attributes: dict[str, Any]) -> Self:
-        """A copy with unchecked values, such as tensors, on which to run `formula`."""
-        copy = object.__new__(type(self))
-        for name, value in (vars(self) | attributes).items():
-            # What was derived from the old values is derived again.
-            if not isinstance(getattr(type(self), name, None), functools.cached_property):
-                copy._set(name, value)
-        return copy
 
     @abc.abstractmethod
     def formula(self, step: Value, ops: Ops) -> Value:
@@ -153,89 +92,6 @@ class Schedule(abc.ABC):
         if number is not None:
             return ops.from_host(self._rate(number, PYTHON), dtype)
         return typing.cast("TensorOps", ops).evaluate(self, step, dtype)
-
-    # Lengths with units
-
-    @unconverted
-    def bind(
-        self,
-        total_steps: Value = None,
-        steps_per_epoch: Value = None,
-        tokens_per_step: Value = None,
-    ) -> "Schedule":
-        """This schedule for a run of these sizes, with its lengths in steps.
-
-        `FitToRun` and the trainers' adapters call this for you. A length goes to the nearest step.
-        One whose size is not given keeps its unit, and a size that no length needs is ignored.
-
-        Args:
-            total_steps: The updates in the run, for shares such as "5%". It may itself be in
-                epochs or tokens.
-            steps_per_epoch: The updates in an epoch, for "90ep". It may be fractional.
-            tokens_per_step: The tokens in one update, on all devices, for "2B tokens".
-
-        >>> from lr_decay.schedules import Cosine
-        >>> Cosine(0.1, "95%").warmup("5%").bind(total_steps="10ep", steps_per_epoch=100)
-        Cosine(learning_rate=0.1, decay_steps=950).warmup(steps=50)
-        """
-        return self._bind(Sizes().updated(total_steps, steps_per_epoch, tokens_per_step))
-
-    def _bind(self, sizes: Sizes) -> "Schedule":
-        if not self.missing_sizes:
-            return self
-        schedule = self
-        if (total := self._own_total()) is not None:
-            schedule = type(self)(**self._written() | {"total_steps": sizes.steps(total)})
-            sizes = dataclasses.replace(sizes, total_steps=None)
-        return type(self)(**schedule._in_steps(sizes))
-
-    def _in_steps(self, sizes: Sizes) -> dict[str, Any]:
-        """The arguments, with each length in steps as far as `sizes` allow."""
-        return {name: _in_steps(value, sizes) for name, value in self._written().items()}
-
-    def _own_total(self) -> float | Measure | None:
-        """The `total_steps` of a schedule that has one. Its other shares are shares of that."""
-        total = self.arguments().get("total_steps")
-        return total if is_number(total) or isinstance(total, Measure) else None
-
-    def _take_in_units(self) -> None:
-        given, total = self.arguments(), self._own_total()
-        if is_number(total):
-            for name, value in self._in_steps(Sizes(total)).items():
-                if "total_steps" in _sizes_needed(given[name]):
-                    self._set("_shares", self._shares | {name: given[name]})
-                    self._set(name, arguments.checks_of(type(self))[name](name, value))
-        missing = _sizes_needed(tuple(self.arguments().values()))
-        if total is not None:
-            missing = missing - {"total_steps"} | _sizes_needed(total)
-        if missing:
-            self._set("missing_sizes", missing)
-            # In place of a test on every call of a bound schedule.
-            for method in ("formula", "span", "phases"):
-                self._set(method, self._refuse_unbound)
-
-    def _refuse_unbound(self, *_: Any) -> NoReturn:
-        keywords = ", ".join(f"{name}=..." for name in sorted(self.missing_sizes))
-        raise ValueError(
-            f"{self._why_unbound()}. In Keras, pass lr_decay.keras.FitToRun() to fit as a "
-            f"callback. Elsewhere, call schedule.bind({keywords})."
-        )
-
-    def _why_unbound(self) -> str:
-        """Names a length for each missing size."""
-        reasons: dict[str, str] = {}
-        for name, length in self._measures():
-            if (size := SIZE_OF[length.unit]) in self.missing_sizes:
-                reasons.setdefault(size, f"{name}={length!r} needs the run's {size}")
-        return ", and ".join(reasons.values())
-
-    def _measures(self) -> Iterator[tuple[str, Measure]]:
-        for name, value in self.arguments().items():
-            for item in value if isinstance(value, tuple) else [value]:
-                if isinstance(item, Measure):
-                    yield name, item
-                elif isinstance(item, Schedule):
-                    yield from item._measures()
 
     # Composition
 
@@ -338,6 +194,10 @@ class Schedule(abc.ABC):
 
     # What a long chain asks, to keep its graph small
 
+    def _is_ours(self) -> bool:
+        """A user's subclass may have changed the formula that our shortcuts stand for."""
+        return type(self).__module__.startswith("lr_decay.")
+
     def _pieces(self) -> Iterator[tuple[float, "Schedule"]]:
         """The simple schedules that this one runs through, each with its first step."""
         yield 0, self
@@ -360,78 +220,3 @@ class Schedule(abc.ABC):
 
     def _repr_png_(self) -> bytes | None:
         return None if self._live or self.missing_sizes else schedules.drawing.notebook_png(self)
-
-    # A schedule as a value
-
-    def arguments(self) -> dict[str, Any]:
-        """The keyword arguments that build this schedule."""
-        return {name: getattr(self, name) for name in arguments.hints_of(type(self))}
-
-    def _written(self) -> dict[str, Any]:
-        """`arguments`, with shares of the schedule's own `total_steps` still as shares."""
-        return self.arguments() | self._shares
-
-    def _identity(self) -> tuple[Any, ...]:
-        return (type(self), *self.arguments().values())
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Schedule):
-            return NotImplemented
-        if self._live or other._live:
-            return self is other
-        return self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return id(self) if self._live else hash(self._identity())
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Only the arguments, in built-in types, which a restricted unpickler accepts."""
-        return {name: _built_in(value) for name, value in self._written().items()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        names = arguments.hints_of(type(self))
-        type(self).__init__(self, **{name: state[name] for name in names if name in state})
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._format_arguments()})"
-
-    def _format_arguments(self, skip: int = 0) -> str:
-        """The arguments as code, without the first `skip` and those left at their defaults."""
-        return ", ".join(
-            f"{field.name}={value!r}"
-            for field in dataclasses.fields(typing.cast(Any, self))[skip:]
-            if field.init
-            and (live.holds_tensors(value := getattr(self, field.name)) or value != field.default)
-        )
-
-
-def _once_bound(post_init: Callable[[Schedule], None]) -> Callable[[Schedule], None]:
-    """Puts off a subclass's `__post_init__` until its lengths are steps, as it may expect."""
-
-    @functools.wraps(post_init)
-    def when_bound(self: Schedule) -> None:
-        Schedule.__post_init__(self)
-        if not self.missing_sizes:
-            post_init(self)
-
-    return when_bound
-
-
-def _sizes_needed(value: Any) -> frozenset[str]:
-    if isinstance(value, Measure):
-        return frozenset([SIZE_OF[value.unit]])
-    if type(value) is tuple:
-        return frozenset().union(*map(_sizes_needed, value))
-    return value.missing_sizes if isinstance(value, Schedule) else frozenset()
-
-
-def _in_steps(value: Any, sizes: Sizes) -> Any:
-    if type(value) is tuple:
-        return tuple(_in_steps(item, sizes) for item in value)
-    return value._bind(sizes) if isinstance(value, Schedule) else sizes.steps(value)
-
-
-def _built_in(value: Any) -> Any:
-    if type(value) is tuple or isinstance(value, Table):
-        return tuple(map(_built_in, value))
-    return str(value) if isinstance(value, Measure) else value

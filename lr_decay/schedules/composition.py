@@ -30,7 +30,8 @@ def _phases_between(schedule: Schedule, start: float, stop: float = math.inf) ->
 def _pieces_between(
     schedule: Schedule, start: float, stop: float = math.inf
 ) -> Iterator[tuple[float, Schedule]]:
-    moved = ((tidy(start + offset), piece) for offset, piece in schedule._pieces())
+    pieces = schedule._pieces() if schedule._is_ours() else [(0, schedule)]
+    moved = ((tidy(start + offset), piece) for offset, piece in pieces)
     return itertools.takewhile(lambda piece: piece[0] < stop, moved)
 
 

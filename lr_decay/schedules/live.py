@@ -46,8 +46,11 @@ def _read(value: Any, name: str, hint: Any, lengths: list[Any]) -> Any:
         return tuple(_read(item, name, item_hint, lengths) for item in value)
     if ops.is_tensorflow(value):
         check = arguments.length_check(hint)
-        if check and not check.accepts(-1) and arguments.known(value) is None:
-            lengths.append((name, value, check))
+        if check and not check.accepts(-1):
+            if arguments.known(value) is None:
+                lengths.append((name, value, check))
+            else:
+                check(name, value)  # A Variable may have changed since it was last checked.
         return ops.tensorflow_ops().read(value, as_sequence=is_list)
     kind: type = type(value)
     hints = arguments.hints_of(kind)

@@ -21,7 +21,7 @@ class PhaseTable:
         for kind in numbers.values():
             first = schedules[kinds.index(kind)]
             rows = [own if k == kind else first for k, own in zip(kinds, schedules)]
-            columns = {name: Table(getattr(row, name) for row in rows) for name in first._columns()}
+            columns = {name: Table(getattr(row, name) for row in rows) for name in _columns(first)}
             self._formulas.append((first, {n: c for n, c in columns.items() if len(set(c)) > 1}))
 
     def is_exact_on(self, ops: Ops) -> bool:
@@ -40,6 +40,10 @@ class PhaseTable:
         return rate
 
 
+def _columns(schedule: Schedule) -> tuple[str, ...]:
+    return schedule._columns() if schedule._is_ours() else ()
+
+
 def _kind(schedule: Schedule) -> Any:
-    columns = schedule._columns()
+    columns = _columns(schedule)
     return type(schedule), *(v for name, v in schedule.arguments().items() if name not in columns)

@@ -42,7 +42,7 @@ class _Recipe(Schedule):
     def _prepare(self) -> None:
         self._composition: Schedule
         self._set("_composition", self._compose())
-        if not self._live:
+        if self._is_ours() and not self._live:
             self._set("formula", self._composition.formula)  # The name then costs no call.
 
     def formula(self, step: Value, ops: Ops) -> Value:

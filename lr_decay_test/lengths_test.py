@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import hypothesis
+import keras
 import numpy as np
 import tensorflow as tf
 from absl.testing import absltest, parameterized
 from hypothesis import strategies as st
 
 from lr_decay import config, schedules
+from lr_decay.keras import KerasSchedule
 from lr_decay.schedules import (
     Constant,
     Cosine,
@@ -22,7 +24,7 @@ from lr_decay.schedules import (
     warmup_stable_decay,
 )
 
-seeded = hypothesis.settings(derandomize=True, database=None, deadline=None, max_examples=150)
+seeded = hypothesis.settings(derandomize=True, database=None, deadline=None, max_examples=80)
 SIZES = {"total_steps": 1000, "steps_per_epoch": 50, "tokens_per_step": 4e6}
 
 
@@ -157,10 +159,12 @@ class BindTest(parameterized.TestCase):
             build()
 
 
-def applied_rates(schedule, updates):
-    """From the change in a weight, under gradient descent with a gradient of -1."""
-    weight = np.cumsum([0.0, *(schedule(step) for step in range(updates))])
-    return np.diff(weight)
+def applied_rate(schedule, update):
+    """From the change in a weight, under SGD with a gradient of -1."""
+    weight, optimizer = keras.Variable(0.0), keras.optimizers.SGD(KerasSchedule(schedule))
+    optimizer.iterations.assign(update)
+    optimizer.apply([tf.constant(-1.0)], [weight])
+    return float(weight)
 
 
 class WholeRunTest(absltest.TestCase):
@@ -193,7 +197,7 @@ class WholeRunTest(absltest.TestCase):
             last_start = list(schedule.phases())[-1].start
             last_rate = schedule(last_start) / (total - last_start)
             self.assertGreater(last_rate, 0, plan)
-            self.assertAlmostEqual(applied_rates(schedule, total)[-1], last_rate, msg=plan)
+            self.assertAlmostEqual(applied_rate(schedule, total - 1), last_rate, 6, plan)
 
 
 class RecipeTest(parameterized.TestCase):

@@ -112,7 +112,9 @@ class Bindable(Declared):
         reasons: dict[str, str] = {}
         for name, length in self._measures():
             if (size := SIZE_OF[length.unit]) in self.missing_sizes:
-                reasons.setdefault(size, f"{name}={length!r} needs the run's {size}")
+                whole = (name, length) == ("total_steps", "100%")  # Often a default, and unseen.
+                subject = "a schedule that fits the run" if whole else f"{name}={length!r}"
+                reasons.setdefault(size, f"{subject} needs the run's {size}")
         return ", and ".join(reasons.values())
 
     def _measures(self) -> Iterator[tuple[str, Measure]]:

@@ -98,7 +98,8 @@ class StandstillTest(parameterized.TestCase):
 
     @parameterized.parameters(list(FIXES))
     def test_reported_with_several_steps_per_execution(self, source):
-        probe.fit(probe.model(keras.optimizers.SGD(source()[0]), steps_per_execution=2), 4, 2)
+        steps = 2 if ON_TENSORFLOW else 1  # The oldest Keras allows no more on torch.
+        probe.fit(probe.model(keras.optimizers.SGD(source()[0]), steps_per_execution=steps), 4, 2)
         self.assertLen(self.reports(), 1)
 
 

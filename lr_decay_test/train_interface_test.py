@@ -1,5 +1,6 @@
 """What the nine functions take and return, and how they refuse bad input."""
 
+import contextlib
 import copy
 import faulthandler
 import inspect
@@ -133,6 +134,10 @@ class TypesTest(parameterized.TestCase):
                 variable.assign(value)
                 oracle.assert_float32_accurate(rate(), expected(function, steps))
                 oracle.assert_float32_accurate(compiled(), expected(function, steps))
+                for mode in (contextlib.nullcontext, tf.GradientTape):
+                    with mode():
+                        one_by_one = [call(function, step, **{name: variable})() for step in steps]
+                    oracle.assert_float32_accurate(one_by_one, expected(function, steps))
 
     @parameterized.parameters(1.0, 2.0, 3.0, 1.5, 0.5)
     def test_restarts_with_a_tensor_t_mul_up_to_2_to_the_40(self, t_mul):

@@ -52,6 +52,13 @@ class TensorFlowOps(TensorOps):
     def real(self, x: Value) -> Value:
         return float(x) if is_number(x) else Term.from_any_dtype(_tensor(x))
 
+    def evaluate(self, schedule: Any, step: Value, dtype: Any) -> Value:
+        number = self.to_host(step) if tf.is_tensor(step) else None
+        if number is None:
+            return super().evaluate(schedule, step, dtype)
+        # Only parameters are tensors, so all that depends on the step alone folds on the host.
+        return cast(_tensor(schedule._rate(number, self)), tf.as_dtype(dtype or tf.float32))
+
     def enter(self, step: Value) -> Value:
         return Term.from_any_dtype(tf.convert_to_tensor(self.check(step, "step")))
 

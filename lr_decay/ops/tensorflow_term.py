@@ -26,8 +26,9 @@ class Term:
     """A tensor times a factor that is still on the host.
 
     Products with numbers fold into one op, adding 0 makes none, and the others are raw ops, which
-    trace in half the time of a tensor's operators. Sums are never regrouped: they must stay exact.
-    TensorFlow's own functions take a Term for a tensor.
+    are quicker than a tensor's operators. With plain tensors the eager call under a gradient tape
+    would be slower than TensorFlow's own. Sums are never regrouped: they must stay exact.
+    TensorFlow's functions take a Term for a tensor.
     """
 
     def __init__(self, tensor: tf.Tensor, factor: float = 1, rectified: bool = False) -> None:

@@ -79,9 +79,9 @@ class StandstillTest(parameterized.TestCase):
     def test_a_step_that_counts_batches_or_long_epochs_is_not(self, source, hook):
         rate, advance = source()
         advancing = keras.callbacks.LambdaCallback(**{hook: advance})
-        moves = probe.fit(probe.model(keras.optimizers.SGD(rate)), 110, 2, [advancing])
+        moves = probe.fit(probe.model(keras.optimizers.SGD(rate)), 102, 2, [advancing])
         first = {"on_train_batch_end": [1, 0.5, 0], "on_epoch_end": [1, 1, 0.5]}
-        assert_rates([moves[i] for i in (0, 1, 110)], first.get(hook, [0.5, 0.5, 0.25]))
+        assert_rates([moves[i] for i in (0, 1, 102)], first.get(hook, [0.5, 0.5, 0.25]))
         self.assertEmpty(self.reports())
 
     def test_nor_is_one_long_epoch_with_a_step_scheduler(self):

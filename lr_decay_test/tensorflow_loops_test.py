@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 from absl.testing import absltest, parameterized
 
+import lr_decay
 from lr_decay import stateful
 from lr_decay.keras import KerasSchedule
 from lr_decay.optimizers import Strategy, build_optimizer
@@ -66,6 +67,9 @@ class SchedulerTest(parameterized.TestCase):
     )
     def test_a_decay_function_follows_its_own_step(self, compiler, make):
         loops.check_decay_function(make, compiler)
+        optimizer, weight = make(lr_decay.cosine_decay(1.0, 0, 10)), tf.Variable(0.0)
+        with self.assertRaisesRegex(TypeError, "global_step is the constant"):
+            COMPILERS[compiler](lambda: optimizer.apply_gradients([(tf.ones(()), weight)]))()
 
     def test_session(self):
         scheduler, values = stateful.Scheduler(LINE), [0.0]

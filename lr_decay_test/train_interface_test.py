@@ -83,11 +83,11 @@ class TypesTest(parameterized.TestCase):
         steps += [
             make(60, dtype=t) for make in (tf.constant, tf.Variable) for t in ("int32", "int64")
         ]
-        for step in steps:
+        in_graph = tf.function(lambda: [call(function, step) for step in steps])()
+        for step, traced in zip(steps, in_graph, strict=True):
             with self.subTest(repr(step)):
-                oracle.assert_float32_accurate([call(function, step)()], expected(function, [60]))
-                in_graph = tf.function(lambda step=step: call(function, step))()
-                oracle.assert_float32_accurate([in_graph], expected(function, [60]))
+                rates = [call(function, step)(), traced]
+                oracle.assert_float32_accurate(rates, expected(function, [60, 60]))
 
     @parameterized.parameters(FUNCTIONS)
     def test_vector_and_fractional_steps(self, function):

@@ -24,10 +24,17 @@ class ModesTest(parameterized.TestCase):
     @parameterized.product(function=FUNCTIONS, mode=[modes.eager, modes.function, modes.xla])
     def test_random_boundaries_up_to_2_to_the_53(self, function, mode):
         rng = random.Random(f"{function} {mode.__name__}")
-        for _ in range(8):
-            arguments, steps = cases.draw(function, rng, 2**53)
+        draws = [cases.draw(function, rng, 2**53) for _ in range(8)]
+        builders = [cases.builder(function, arguments) for arguments, _ in draws]
+        if mode is modes.eager:
+            results = [mode(build, steps) for build, (_, steps) in zip(builders, draws)]
+        else:
+            # In one graph, since compiling takes longer than all the calls.
+            every_step = sorted({step for _, steps in draws for step in steps})
+            table = mode(lambda step: tf.stack([build(step) for build in builders]), every_step)
+            results = [table[np.isin(every_step, draws[i][1]), i] for i in range(len(draws))]
+        for rates, (arguments, steps) in zip(results, draws):
             with self.subTest(repr(arguments)):
-                rates = mode(cases.builder(function, arguments), steps)
                 oracle.assert_float32_accurate(rates, oracle.rates(function, steps, arguments))
 
     @parameterized.parameters(modes.ALL)

@@ -1,6 +1,7 @@
 """The `decayed_lr` closure: called at once in a graph, handed to the user in eager mode."""
 
 import functools
+import sys
 from typing import Any, NoReturn, Self
 
 import keras
@@ -37,7 +38,8 @@ class DecayedLR(LiveInTfKeras, keras.optimizers.schedules.LearningRateSchedule):
     """
 
     def __init__(self, schedule: Schedule, step: Value, dtype: tf.DType, scope: str) -> None:
-        self.schedule, self._step, self._dtype, self._scope = schedule, step, dtype, scope
+        self._schedule, self._step, self._dtype, self._scope = schedule, step, dtype, scope
+        self._can_move = isinstance(step, tf.Variable)
         self._on_host = rate_on_host(schedule, step)
         self._standstill = standstill.Standstill(
             functools.partial(_present_value, step),
@@ -46,13 +48,17 @@ class DecayedLR(LiveInTfKeras, keras.optimizers.schedules.LearningRateSchedule):
             f"{_USE_THE_SCHEDULE}. If you advance it yourself, later, ignore this.",
         )
 
+    @property
+    def schedule(self) -> Schedule:
+        return self._schedule
+
     def __call__(self, optimizer_step: Value = None) -> tf.Tensor:
         """The rate at `global_step`. An optimizer's step is ignored: ours may count epochs."""
-        if optimizer_step is not None:
+        if optimizer_step is not None or (not self._can_move and _is_v1_optimizer_calling()):
             return self._for_optimizer(optimizer_step)
         if not _executing_eagerly():
             self._watch()
-            return _in_graph(self.schedule, self._step, self._dtype, self._scope)
+            return _in_graph(self._schedule, self._step, self._dtype, self._scope)
         if in_jax_trace():
             raise TypeError(
                 "JAX would read global_step once, while tracing, and keep that rate for good. "
@@ -60,11 +66,11 @@ class DecayedLR(LiveInTfKeras, keras.optimizers.schedules.LearningRateSchedule):
             )
         rate = self._on_host()
         if rate is None:
-            return self.schedule(self._step, self._dtype)
+            return self._schedule(self._step, self._dtype)
         return TENSORFLOW.from_host(rate, self._dtype)
 
     def _for_optimizer(self, optimizer_step: Value) -> Value:
-        if not isinstance(self._step, tf.Variable):
+        if not self._can_move:
             raise TypeError(
                 f"global_step is the constant {_present_value(self._step)}, so this optimizer's "
                 "rate could never move. Pass a tf.Variable itself (`variable + 1` is computed only "
@@ -76,7 +82,7 @@ class DecayedLR(LiveInTfKeras, keras.optimizers.schedules.LearningRateSchedule):
         return float(rate) if _is_foreign_variable(optimizer_step) else rate
 
     def _watch(self) -> None:
-        if isinstance(self._step, tf.Variable) and not self._standstill.settled:
+        if self._can_move and not self._standstill.settled:
             self._standstill.watch(standstill.running_callbacks())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -99,7 +105,12 @@ class DecayedLR(LiveInTfKeras, keras.optimizers.schedules.LearningRateSchedule):
     __lt__ = __le__ = __gt__ = __ge__ = _not_a_number
 
     def __repr__(self) -> str:
-        return f"<decayed_lr of {self.schedule!r}; call it for the current rate>"
+        return f"<decayed_lr of {self._schedule!r}; call it for the current rate>"
+
+
+def _is_v1_optimizer_calling() -> bool:
+    """Those pass no step, so only the name of the calling method tells them from a user."""
+    return sys._getframe(2).f_code.co_name == "_call_if_callable"
 
 
 def _is_foreign_variable(step: Value) -> bool:

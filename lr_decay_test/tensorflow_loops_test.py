@@ -159,13 +159,6 @@ class SavedSchedulerTest(parameterized.TestCase):
             checkpoint.read(f"{self.folder}/3").run_restore_ops(session)
         self.assertEqual((self.scheduler.last_epoch, self.position_in("7")), (3, 7))
 
-    def test_the_public_python_state_wrote_the_same_format(self):
-        class State(tf.train.experimental.PythonState):
-            serialize, deserialize = lambda _: '{"last_epoch": 4, "last_lr": 0.6}', None
-
-        tf.train.Checkpoint(lr=State()).write(f"{self.folder}/a")
-        self.assertEqual(self.position_in("a"), 4)
-
     def test_a_checkpoint_that_was_read_before_the_scheduler_was_added(self):
         self.scheduler.step(4)
         path, late = self.checkpoint.write(f"{self.folder}/a"), tf.train.Checkpoint()
@@ -192,6 +185,8 @@ class SavedSchedulerTest(parameterized.TestCase):
             self.assertEqual(self.scheduler.last_epoch, position + 1)
             with open(f"{self.folder}/saved_model.pb", "rb") as graph:
                 self.assertNotIn(b"PyFunc", graph.read())
+        tf.saved_model.save(loaded, f"{self.folder}/again")
+        assert_rates(tf.saved_model.load(f"{self.folder}/again").rate(), LINE(6))
 
 
 if __name__ == "__main__":

@@ -307,14 +307,21 @@ class EagerScalarTest(absltest.TestCase):
         # faulthandler's thread could end that deadlock, and it does so by ending the process.
         faulthandler.dump_traceback_later(60, exit=True, file=sys.__stderr__)
         self.addCleanup(faulthandler.cancel_dump_traceback_later)
-        rate, matrix = lr_decay.cosine_decay(1.0, tf.Variable(5), 10), tf.ones([300, 300])
-        tf.config.experimental.set_synchronous_execution(False)
+        rate, matrix = lr_decay.cosine_decay(1.0, 5, 10), tf.ones([1200, 1200])
         self.addCleanup(tf.config.experimental.set_synchronous_execution, True)
-        for _ in range(3):
-            rates = [rate() for _ in range(100)]
-            total = tf.add_n([tf.matmul(matrix, matrix)[0, 0], *rates])
-            del rates
-            np.testing.assert_equal(float(dlpack.from_dlpack(dlpack.to_dlpack(total))), 350)
+        # The first round makes the kernels. The last runs on past a block of cells.
+        for later_calls in (0, 0, 70):
+            tf.config.experimental.set_synchronous_execution(True)
+            while not eager_scalar._unused_cells:
+                rate()
+            tf.config.experimental.set_synchronous_execution(False)
+            first = rate()
+            scaled = tf.raw_ops.Mul(x=tf.matmul(matrix, matrix), y=first)
+            del first
+            for _ in range(later_calls):
+                rate()
+            dlpack.to_dlpack(tf.raw_ops.Neg(x=scaled))
+            self.assertEqual(scaled[0, 0], 600)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,14 @@ def as_typed(number: float) -> tuple[int, int]:
 
 
 class Table(tuple[float, ...]):
-    """Numbers to search or index, converted once however often they are used."""
+    """Numbers for `ops.search` and `ops.take`, converted once however often they are used.
+
+    A schedule's field of type `Sequence[Rate]` is stored as one.
+
+    >>> ops, boundaries, rates = Ops(), Table([10, 20]), Table([1.0, 0.5, 0.25])
+    >>> ops.take(rates, ops.search(boundaries, 15, inclusive=False))
+    0.5
+    """
 
     @functools.cached_property
     def plain(self) -> tuple[float, ...]:
@@ -54,8 +61,16 @@ class Table(tuple[float, ...]):
 class Ops:
     """What a formula may call besides arithmetic, comparisons, `&` and `|`.
 
+    You meet it as the `ops` argument of `Schedule.formula`. Write a formula with these, and with no
+    `if` on the step, and it runs on Python numbers, NumPy, TensorFlow, JAX and torch alike.
+
     Every back end takes Python numbers too, and returns one when all its operands are numbers.
     Constants are thereby folded on the host, in float64, and never reach a graph.
+
+    >>> def halving(step, ops):
+    ...     return ops.where(step < 30, ops.pow(0.5, ops.quotient(step, 10)), 0.0)
+    >>> halving(25, Ops())
+    0.25
     """
 
     exact_up_to: int = 2**53

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from lr_decay.ops import PYTHON
 from lr_decay.schedules import Ramp, Schedule
-from lr_decay.schedules.arguments import NonNegative, check
+from lr_decay.schedules.arguments import NonNegative, check, known
 from lr_decay.schedules.ramps import Shape
 
 
@@ -43,7 +43,8 @@ class Cooldowns(NamedTuple):
     ) -> "Cooldowns":
         check("at", at, NonNegative)
         earlier = (pair for pair in self.ramps if pair[0] < at)
-        return self._replace(ramps=(*earlier, (at, plain(Ramp(start, end, steps, shape)))))
+        ramp = plain(Ramp(start, known(end), known(steps), shape))
+        return self._replace(ramps=(*earlier, (at, ramp)))
 
     def after(self, schedule: Schedule) -> Schedule:
         for at, ramp in self.ramps:

@@ -315,7 +315,10 @@ class Scheduler(LiveInTfKeras):
         self._move_to(as_position("last_epoch", state["last_epoch"]))
 
     def trackable(self) -> Any:
-        """This scheduler's state for a checkpoint: `tf.train.Checkpoint(lr=s.trackable())`."""
+        """This scheduler's state for TensorFlow: `tf.train.Checkpoint(lr=scheduler.trackable())`.
+
+        A save takes the state as it is when that save runs, and a restore sets it.
+        """
         from lr_decay.stateful import tensorflow
 
         return tensorflow.TrackableState(self)

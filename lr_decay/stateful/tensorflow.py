@@ -1,7 +1,7 @@
 """Carries a scheduler's rate into TensorFlow's graphs, and its state into checkpoints.
 
-The public `PythonState` is read when a save is traced, and too late by an asynchronous one. So
-this file implements TensorFlow's inner protocol for checkpoints, and is the only one that does.
+A plain `PythonState` is read too early by a traced save, and too late by an asynchronous one. So
+this file overrides TensorFlow's inner methods for saving, and is the only one that does.
 """
 
 import concurrent.futures
@@ -76,33 +76,27 @@ class _RateCopy:
         self.variable.assign(rate, read_value=False)
 
 
-class TrackableState(tf.__internal__.tracking.Trackable):
+class TrackableState(tf.train.experimental.PythonState):
     """A scheduler's state dict as one JSON string, taken at the moment when a save runs."""
 
     def __init__(self, scheduler: _Scheduler) -> None:
         self._scheduler = scheduler
 
-    def _serialize(self) -> str:
+    def serialize(self) -> str:
         return json.dumps(self._scheduler.state_dict())
 
-    def _deserialize(self, text: Any) -> None:
-        self._scheduler.set_state_dict(json.loads(np.asarray(text).item()))
+    def deserialize(self, string_value: str) -> None:
+        self._scheduler.set_state_dict(json.loads(string_value))
 
     def _text(self) -> tf.Tensor:
         # A SavedModel's graph must not call back into this process.
         if tf.executing_eagerly() or in_save_context():
-            return tf.constant(self._serialize())
-        return tf.ensure_shape(tf.numpy_function(self._serialize, [], tf.string), [])
+            return tf.constant(self.serialize())
+        return tf.ensure_shape(tf.numpy_function(self.serialize, [], tf.string), [])
 
     def _serialize_to_tensors(self) -> dict[str, tf.Tensor]:
         with tf.device("CPU:0"):
             return {_STATE_KEY: self._text()}
-
-    def _restore_from_tensors(self, restored_tensors: Mapping[str, tf.Tensor]) -> Any:
-        text = restored_tensors[_STATE_KEY]
-        if tf.executing_eagerly():
-            return self._deserialize(text.numpy())
-        return tf.no_op() if in_save_context() else tf.numpy_function(self._deserialize, [text], [])
 
     def _copy_trackable_to_cpu(self, object_map: Any) -> None:
         if self not in object_map:
@@ -125,6 +119,3 @@ class _Snapshot(tf.__internal__.tracking.Trackable):
 
     def _serialize_to_tensors(self) -> dict[str, tf.Tensor]:
         return {_STATE_KEY: self.text.read_value()}
-
-    def _restore_from_tensors(self, restored_tensors: Mapping[str, tf.Tensor]) -> Any:
-        return self.text.assign(restored_tensors[_STATE_KEY])

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import keras
@@ -14,6 +15,7 @@ from absl.testing import absltest, parameterized
 
 from lr_decay import stateful
 from lr_decay.keras import (
+    FitToRun,
     KerasSchedule,
     LearningRateLogger,
     ReduceOnPlateau,
@@ -21,7 +23,7 @@ from lr_decay.keras import (
     find_learning_rate,
 )
 from lr_decay.optimizers import ScheduledOptimizer, Strategy, build_optimizer
-from lr_decay.schedules import Constant
+from lr_decay.schedules import Constant, Linear
 from lr_decay_test import modes, probe, replicas
 from lr_decay_test.probe import assert_rates
 from lr_decay_test.replicas import NOISY
@@ -75,6 +77,25 @@ class MirroredTest(parameterized.TestCase):
             ),
             3,
         ),
+        (
+            lambda _: build_optimizer(
+                "momentum",
+                Linear(0.1, 0.0, "100%"),
+                max_grad_norm=Linear(2.0, 0.5, 4),
+                weight_decay=NOISY,
+                momentum=Linear(0.9, 0.5, 4),
+                lr_multipliers={"embed": Constant(0).then(Constant(2), "50%"), "bias": 0.5},
+                use_ema=True,
+                ema_momentum=Linear(0.9, 0.5, 4),
+            ),
+            1,
+        ),
+        (
+            lambda k: build_optimizer(
+                "nadam", NOISY, lr_multipliers={"bias": 2}, strategy=Strategy(k)
+            ),
+            3,
+        ),
         (lambda _: ScheduledOptimizer(keras.optimizers.SGD(global_clipnorm=0.1), NOISY), 1),
     )
     def test_fit_with_sparse_gradients_equals_one_device(self, optimizer, merge):
@@ -84,7 +105,9 @@ class MirroredTest(parameterized.TestCase):
                 head = keras.layers.Dense(1, kernel_initializer="ones")
                 model = keras.Sequential([keras.Input([], dtype="int32"), table, head])
                 model.compile(optimizer(merge), "mse")
-            model.fit(np.arange(48), replicas.Y, 12 // merge, shuffle=False, verbose=0)
+            is_unbound = model.optimizer.plan.missing_sizes
+            callbacks = [FitToRun(verbose=False)] if is_unbound else []
+            model.fit(np.arange(48), replicas.Y, 12 // merge, 1, 0, callbacks, shuffle=False)
             return np.concatenate([weight.ravel() for weight in model.get_weights()])
 
         assert_rates(fit(modes.two_cpus(), merge), fit(tf.distribute.get_strategy(), 1))
@@ -98,6 +121,53 @@ class MirroredTest(parameterized.TestCase):
         moves = probe.fit(model, inputs=[0.5, 1.5, 1, np.inf, 2, 0], batch_size=2)
         assert_rates(moves, [NOISY(0), 0, NOISY(1)])
         self.assertEqual(*copies(strategy, model.weights[0]))
+        self.assertEqual(copies(strategy, model.optimizer.dynamic_scale), [2**14] * 2)
+
+    def test_gradients_are_summed_once(self):
+        def sums(optimizer):
+            with (strategy := modes.two_cpus()).scope():
+                weight, optimizer = keras.Variable(0.0), optimizer()
+                optimizer.build([weight])
+            update = tf.function(lambda x: strategy.run(lambda: optimizer.apply([2 * x], [weight])))
+            graph = update.get_concrete_function(tf.TensorSpec([])).graph
+            return [
+                op.type
+                for op in graph.get_operations()
+                if op.type in ("AddN", "CollectiveReduceV2")
+            ]
+
+        self.assertNotEmpty(plain := sums(keras.optimizers.SGD))
+        self.assertEqual(sums(lambda: build_optimizer("sgd", max_grad_norm=1, l2=0.1)), plain)
+
+    def test_keras_accumulation_gets_advice(self):
+        with modes.two_cpus().scope():
+            inner = keras.optimizers.SGD(gradient_accumulation_steps=2)
+            model = probe.model(ScheduledOptimizer(inner, NOISY))
+        with self.assertRaisesRegex(ValueError, "gradient_merge_steps"):
+            probe.fit(model, 2, batch_size=2)
+
+    def test_a_resume_reaches_every_replica(self):
+        def build():
+            with modes.two_cpus().scope():
+                return probe.model(
+                    build_optimizer("sgd", Linear(1, 0, "100%"), strategy=Strategy(2))
+                )
+
+        def fit(model, **options):
+            return probe.fit(
+                model, 3, callbacks=[FitToRun(2, verbose=False)], batch_size=2, **options
+            )
+
+        fit(saved := build())
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        saved.save_weights(f"{folder}/m.weights.h5")
+        tf.train.Checkpoint(model=saved).write(f"{folder}/m")
+        by_file, by_checkpoint = build(), build()
+        by_file.load_weights(f"{folder}/m.weights.h5")
+        tf.train.Checkpoint(model=by_checkpoint).read(f"{folder}/m").expect_partial()
+        for model in (by_file, by_checkpoint):
+            assert_rates(fit(model, epochs=2, initial_epoch=1), [2 / 3, 0, 1 / 3])
+            self.assertEqual(*copies(modes.two_cpus(), model.weights[0]))
 
     def test_callbacks_reach_every_replica(self):
         scheduler = stateful.ExponentialDecay(1.0, 0.5)

@@ -10,7 +10,11 @@ from absl.testing import absltest, parameterized
 
 class KerasBackendsTest(parameterized.TestCase):
     @parameterized.product(
-        backend=["jax", "torch"], tests=["keras_schedule", "keras_callbacks", "optimizers"]
+        backend=["jax", "torch"],
+        tests=[
+            *("fine_tuning", "fit_to_run", "keras_callbacks", "keras_schedule", "optimizers"),
+            *("saved_files", "saved_state", "state_machine", "wrappers"),
+        ],
     )
     def test_passes(self, backend, tests):
         result = subprocess.run(
@@ -21,7 +25,7 @@ class KerasBackendsTest(parameterized.TestCase):
             text=True,
         )
         self.assertEqual(result.returncode, 0, result.stderr)
-        self.assertRegex(result.stderr, r"Ran [1-9]\d+ tests")
+        self.assertRegex(result.stderr, r"Ran [1-9]\d* tests?")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,6 @@ import csv
 import io
 import itertools
 import random
-import tempfile
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -26,7 +24,7 @@ from lr_decay.keras import (
 from lr_decay.optimizers import ScheduledOptimizer, Strategy, build_optimizer
 from lr_decay.schedules import Constant, Exponential, Linear
 from lr_decay_test import probe
-from lr_decay_test.probe import Scores, assert_rates
+from lr_decay_test.probe import InFolder, Interrupt, Scores, assert_rates
 
 LINE = Linear(1.0, 0.0, 10)
 
@@ -37,17 +35,6 @@ def scheduled(schedule):
 
 def plateau(**options):
     return ReduceOnPlateau("score", **{"factor": 0.5, "patience": 1, "mode": "min", **options})
-
-
-class Interrupt(keras.callbacks.Callback):
-    def on_epoch_begin(self, epoch, logs=None):
-        if epoch == 3:
-            raise InterruptedError
-
-
-class InFolder(parameterized.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
 
 class LoggerTest(InFolder):
@@ -139,6 +126,9 @@ class PlateauTest(InFolder):
             ]
             return probe.fit(scheduled(Constant(0.1)), 1, 8, [*(parts[i] for i in order), *more])
 
+        if order.index(0) < order.index(1):
+            self.assertRaisesRegex(ValueError, "only made after a checkpoint", run)
+            return
         self.assertRaises(InterruptedError, run, Interrupt())
         assert_rates(run(), [0.1, 0.05, 0.05, 0.05, 0.025])
 
@@ -166,7 +156,7 @@ class StepSchedulerTest(InFolder):
     @parameterized.parameters("backup", "keras", "weights")
     def test_a_plateau_scheduler_resumes_with_the_model(self, route):
         def run(model, scheduler, *more, **options):
-            callbacks = [saver, Scores([1.0]), StepScheduler(scheduler, monitor="score"), *more]
+            callbacks = [Scores([1.0]), saver, StepScheduler(scheduler, monitor="score"), *more]
             return probe.fit(model, 1, 7, callbacks, **options)
 
         path = self.folder / ("m.keras" if route == "keras" else "m.weights.h5")
@@ -185,9 +175,12 @@ class StepSchedulerTest(InFolder):
         models = scheduled(LINE), scheduled(stateful.StepDecay(0.1, 5))
         paths = self.folder / "a.weights.h5", self.folder / "b.weights.h5"
         for model, path in zip(models, paths):
+            scheduler = model.optimizer.scheduler
+            probe.fit(model, callbacks=[StepScheduler(scheduler)] if scheduler else [])
             model.save_weights(path)
         for model, path in zip(models, reversed(paths)):
-            self.assertRaisesRegex(ValueError, "took its rate from", model.load_weights, path)
+            model.load_weights(path)
+            self.assertRaisesRegex(ValueError, 'offset=0 .* offset="saved"', probe.fit, model)
 
     def test_a_new_scheduler_on_a_trained_plain_optimizer_is_not_silent(self):
         model = probe.model(SGD())
@@ -213,11 +206,11 @@ class StepSchedulerTest(InFolder):
                 on_train_batch_end=lambda _, logs, s=scheduler: s.step()
             )
             model, x = build(scheduler), np.ones((3, 1))
-            if keras.backend.backend() == "jax":
-                with self.assertRaisesRegex(RuntimeError, "JAX"):
-                    model.fit(x, x, batch_size=1, callbacks=[step], verbose=0)
+            if keras.backend.backend() == "jax" and build is not scheduled:
+                self.assertRaisesRegex(RuntimeError, "JAX", model.fit, x, x, verbose=0)
             else:
-                assert_rates(probe.fit(model, 3, 1, [step]), [1, 0.9, 0.8])
+                model.fit(x, x, batch_size=1, callbacks=[step], verbose=0)
+                assert_rates(probe.number(model.weights[0]), 1 + 0.9 + 0.8)
 
 
 class RangeTestTest(InFolder):

@@ -120,7 +120,6 @@ class SavingTest(parameterized.TestCase):
 
     @parameterized.parameters(None, "mixed_float16")
     def test_weights_file_into_an_optimizer_that_is_not_built(self, dtype):
-        warnings.filterwarnings("ignore", "Skipping variable loading for optimizer 'loss_scale")
         saved, fresh, again = (
             probe.model(ScheduledOptimizer(SGD(momentum=0.5), NESTED), dtype) for _ in range(3)
         )
@@ -134,7 +133,7 @@ class SavingTest(parameterized.TestCase):
         self.assertEqual(probe.fit(again, 4), wanted)
 
     @parameterized.parameters(
-        (lambda: SGD(KerasSchedule(LINE)),),
+        (lambda: keras.optimizers.Adam(KerasSchedule(LINE)),),
         (lambda: ScheduledOptimizer(keras.optimizers.Adam(), LINE),),
         (lambda: ScheduledOptimizer(SGD(momentum=0.9), LINE),),
     )
@@ -201,7 +200,7 @@ class ForwardingTest(absltest.TestCase):
             (lambda: ScheduledOptimizer(optimizer, LINE), "has a schedule already"),
             (lambda: ScheduledOptimizer(SGD(KerasSchedule(LINE)), LINE), "plain learning_rate"),
             (lambda: ScheduledOptimizer(LossScale(SGD()), LINE), "must be outermost"),
-            (lambda: ScheduledOptimizer(SGD(), 0.1), "must be a Schedule"),
+            (lambda: ScheduledOptimizer(SGD(), "0.1"), "or a Schedule"),
             (lambda: set_schedule(keras.Sequential(), LINE), "compile"),
         ]:
             with self.subTest(message):

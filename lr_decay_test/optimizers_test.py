@@ -101,7 +101,7 @@ class FactoryTest(parameterized.TestCase):
             np.testing.assert_allclose(weights, -plain * [0, 1, 10], rtol=1e-4)
 
     @parameterized.parameters(
-        ({"name": "adan"}, "Did you mean 'adam'.*adadelta, adagrad"),
+        ({"name": "adan"}, "Did you mean 'adam'.*adadelta, adafactor"),
         ({"name": "sgd", "epsilon": 1e-6}, "unknown sgd argument 'epsilon'"),
         ({"name": "adam", "beta1": 0.5}, "Did you mean 'beta_1'"),
         ({"name": "adam", "decay": 0.5}, "unknown adam argument 'decay'"),
@@ -116,7 +116,6 @@ class FactoryTest(parameterized.TestCase):
         ({"name": "sgd", "lr_multipliers": {"tail": 2}}, "'tail' matches none of head"),
         ({"name": "sgd", "lr_multipliers": {"he": 2, "ad": 3}}, "different factor"),
         ({"name": "sgd", "lr_multipliers": {"(": 2}}, "not a regular expression"),
-        ({"name": "sgd", "lr_multipliers": {"head": 2}, "use_ema": True}, "use_ema"),
         ({"name": "sgd", "strategy": {"lars": True}}, "LARS cannot apply.*momentum"),
         ({"name": "sgd", "strategy": {"lamb": True}}, "LAMB cannot apply.*Adam"),
         ({"name": "sgd", "strategy": {"loss_scaling": True}}, "Did you mean 'loss_scale'"),

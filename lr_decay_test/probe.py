@@ -1,7 +1,11 @@
 """A Keras model whose one weight grows by exactly the rate that SGD applies. For any back end."""
 
+import tempfile
+from pathlib import Path
+
 import keras
 import numpy as np
+from absl.testing import parameterized
 
 
 @keras.saving.register_keras_serializable("lr_decay_test")
@@ -20,7 +24,7 @@ def negated(y_true, y_pred):
 
 def model(optimizer, dtype=None, **options):
     """The gradient is minus the mean input."""
-    probe = keras.Sequential([keras.Input([1]), Probe(dtype=dtype)])
+    probe = keras.Sequential([keras.Input([1]), Probe(dtype=dtype, name="probe")], name="model")
     if dtype:
         probe.dtype_policy = dtype
     probe.compile(optimizer, negated, **options)
@@ -52,6 +56,60 @@ class Scores(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch, logs=None):
         logs[self.key] = self.values[min(epoch, len(self.values) - 1)]
+
+
+def at_epoch(epoch, action):
+    return keras.callbacks.LambdaCallback(on_epoch_begin=lambda e, _: e == epoch and action())
+
+
+class Interrupt(keras.callbacks.Callback):
+    def on_epoch_begin(self, epoch, logs=None):
+        if epoch == 3:
+            raise InterruptedError
+
+
+class InFolder(parameterized.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+
+def apply(probe, batches=1):
+    """As `fit`, but eagerly and with no forward pass, which is far quicker."""
+    values = [number(probe.weights[0])]
+    for _ in range(batches):
+        probe.optimizer.apply([-probe.optimizer.scale_loss(keras.ops.ones(()))], probe.weights)
+        values.append(number(probe.weights[0]))
+    return np.diff(values)
+
+
+def compiled_update(optimizer, variables, traced=True):
+    """A function that applies gradients, traced once on TensorFlow and JAX."""
+    backend = keras.backend.backend()
+    if backend == "jax" and traced:
+        import jax
+
+        step = jax.jit(optimizer.stateless_apply)
+
+        def update(gradients):
+            own = optimizer.variables
+            values = step([v.value for v in own], gradients, [v.value for v in variables])
+            for variable, value in zip([*variables, *own], [*values[0], *values[1]]):
+                variable.assign(value)
+
+        return update
+
+    def apply_eagerly(gradients):
+        optimizer.apply(gradients, variables)
+
+    if backend == "torch":
+        import torch
+
+        return torch.no_grad()(apply_eagerly)
+    if backend == "tensorflow" and traced:
+        import tensorflow as tf
+
+        return tf.function(apply_eagerly, autograph=False)
+    return apply_eagerly
 
 
 def fit(probe, batches=1, epochs=1, callbacks=(), inputs=None, batch_size=1, **options):

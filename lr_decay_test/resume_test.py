@@ -73,7 +73,7 @@ class ResumeTest(parameterized.TestCase):
         for route, model in models.items():
             with self.subTest(route):
                 np.testing.assert_array_equal(run(model, initial_epoch=KILLED_IN), wanted)
-        backup = [keras.callbacks.BackupAndRestore(f"{folder}/backup")]
+        backup = [probe.Scores([1.0]), keras.callbacks.BackupAndRestore(f"{folder}/backup")]
         np.testing.assert_array_equal(run(new_model(), **{order: backup}), wanted)
 
 

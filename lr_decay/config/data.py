@@ -129,19 +129,6 @@ def without_version(data: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in data.items() if key != "format_version"}
 
 
-def hand_down_units(data: Mapping[str, Any]) -> dict[str, Any]:
-    """For a mapping that holds schedules: moves `steps_per_epoch` and `total_steps` into them."""
-    units = {key: data[key] for key in SIZE_KEYS if key in data}
-    moved = {key: value for key, value in data.items() if key not in units}
-    for key, value in moved.items():
-        if isinstance(value, Mapping) and "type" in value:
-            for unit in units.keys() & value.keys():
-                if units[unit] != value[unit]:
-                    raise ConfigError(f"{unit} is {units[unit]}, but {value[unit]} under {key}.")
-            moved[key] = {**value, **units}
-    return moved
-
-
 def _build(data: Mapping[str, Any], outer: Sizes, depth: int) -> Schedule:
     if "type" not in data:
         keys = ", ".join(map(repr, data)) or "none"

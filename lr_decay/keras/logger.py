@@ -1,50 +1,121 @@
 """Logs the rate that was applied."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 
-from lr_decay.keras import ordering
-from lr_decay.keras.schedule import optimizer_of
-from lr_decay.optimizers import backend, internals, nest_of
+from lr_decay.keras import running
+from lr_decay.keras.batching import Batching
+from lr_decay.keras.choice import optimizer_of
+from lr_decay.ops import PYTHON
+from lr_decay.optimizers import ScheduledOptimizer, find, nest_of
+from lr_decay.optimizers.internals import backend, keras_private
+from lr_decay.optimizers.internals.keras_private import Optimizer
+from lr_decay.optimizers.internals.rate_state import after_cuts
+from lr_decay.schedules.arguments import checked
 
 
 class LearningRateLogger(keras.callbacks.Callback):
     """Puts the rate of the latest update into the logs, under `learning_rate`.
 
-    From there it reaches the history, the progress bar, CSVLogger and TensorBoard.
+    From there it reaches the history, the progress bar, CSVLogger and TensorBoard, wherever in the
+    list it stands. `lr-decay check` reads those logs.
 
-    >>> import numpy as np
-    >>> from lr_decay.keras import KerasSchedule
+    Args:
+        settings: Whether to log each scheduled setting too, under its name, such as `momentum`.
+        optimizer: Which optimizer, for a model such as a GAN that keeps several.
+        prefix: Goes before each key, to tell the logs of several optimizers apart.
+
+    >>> from lr_decay.optimizers import build_optimizer
     >>> from lr_decay.schedules import Linear
     >>> model = keras.Sequential([keras.Input([1]), keras.layers.Dense(1)])
-    >>> model.compile(keras.optimizers.SGD(KerasSchedule(Linear(0.5, 0.0, 2))), "mse")
+    >>> model.compile(build_optimizer("sgd", Linear(0.5, 0.0, 2)), "mse")
     >>> x = np.zeros((1, 1))
     >>> history = model.fit(x, x, epochs=2, verbose=0, callbacks=[LearningRateLogger()])
     >>> history.history["learning_rate"]
     [0.5, 0.25]
     """
 
-    def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
-        self._applied = applied_rate(optimizer_of(self.model))
-        ordering.go_first(self)
-        ordering.keep_logged_rate_in_tensorboard()
+    @checked
+    def __init__(
+        self, settings: bool = False, optimizer: Optimizer | None = None, prefix: str = ""
+    ) -> None:
+        super().__init__()
+        self.settings, self._given_optimizer, self.prefix = settings, optimizer, prefix
 
-    def on_train_batch_end(self, batch: int, logs: dict[str, Any] | None = None) -> None:
-        self._applied = applied_rate(self.model.optimizer)
-        self.on_epoch_end(0, logs)
+    def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
+        self._optimizer = optimizer_of(self.model, self._given_optimizer)
+        self._scheduled = find(self._optimizer, ScheduledOptimizer)
+        self._has_hooks = self in running.listed()
+        first: dict[str, Callable[..., None]] = {"on_epoch_end": self._log_latest}
+        last = {}
+        readers = list(filter(running.acts_in_each_batch, running.listed()))
+        if readers and self._can_foresee(readers):
+            first["on_train_batch_end"], last["on_epoch_begin"] = self._log_foreseen, self._foresee
+        elif readers:
+            first["on_train_batch_end"] = self._log_latest
+            running.end_batches_in_order()
+        running.add_hooks(self, first, last=last)
+        running.keep_logged_rate_in_tensorboard()
+        self._places = {id(v): place for place, v in enumerate(self.model.optimizer.variables)}
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
-        if logs is not None:
-            logs["learning_rate"] = self._applied
+        if logs is not None and not self._has_hooks:  # Called by hand, with no list.
+            self._log_latest(epoch, logs)
 
+    # Reading the optimizer
 
-def applied_rate(optimizer: keras.optimizers.Optimizer) -> float:
-    """The rate of the latest update or, before the first, of that one."""
-    base = nest_of(optimizer)[-1]
-    source = internals.rate_source(base)
-    if not isinstance(source, keras.optimizers.schedules.LearningRateSchedule):
-        return float(backend.to_numpy(base.learning_rate))
-    # Keras's `learning_rate` is already the next update's. Its schedules count batches.
-    updates = max(int(backend.to_numpy(base.iterations)), 1)
-    return float(backend.to_numpy(source(updates * (base.gradient_accumulation_steps or 1) - 1)))
+    def _log_latest(self, index: int, logs: dict[str, Any]) -> None:
+        base = nest_of(self._optimizer)[-1]
+        source = keras_private.rate_source(base)
+        if isinstance(source, keras.optimizers.schedules.LearningRateSchedule):
+            # Keras's `learning_rate` is already the next update's. Its schedules count batches.
+            size = base.gradient_accumulation_steps or 1
+            updates = max(int(self._read(keras_private.call_counter(base))) // size, 1)
+            rate = backend.to_numpy(source(updates * size - 1))
+        else:
+            rate = self._read(base.learning_rate)
+        logs[f"{self.prefix}learning_rate"] = float(rate)
+        if self.settings and self._scheduled:
+            self._log_settings(self._scheduled.state.position - 1, logs)
+
+    def _read(self, variable: Any) -> np.ndarray:
+        if keras_private.is_lent_to_jax(nest_of(self._optimizer)[-1]):
+            variable = keras_private.in_running_jax_step(self._model, self._places[id(variable)])
+        return backend.to_numpy(variable)
+
+    def _log_settings(self, step: int, logs: dict[str, Any]) -> None:
+        for name, schedule in self._optimizer.plan.settings.items():
+            logs[self.prefix + name] = schedule(step)
+
+    # Working the rate out, since reading it makes each batch wait for the device
+
+    def _can_foresee(self, readers: list[Any]) -> bool:
+        """Whether the batch's number tells the rate: no step is skipped, and nobody interferes."""
+        are_keras_own = all(
+            type(reader).__module__.startswith("keras.")
+            and type(reader).__name__ != "LambdaCallback"
+            for reader in readers
+        )
+        can_skip = find(self._optimizer, keras.optimizers.LossScaleOptimizer)
+        has_plain_step = type(self.model).train_step is keras.Model.train_step
+        schedule = self._scheduled and self._scheduled.schedule
+        is_plain = schedule and not schedule._live and self.params.get("steps")
+        return bool(is_plain and are_keras_own and has_plain_step and not can_skip)
+
+    def _foresee(self, epoch: int, logs: Any) -> None:
+        state, rate = self._optimizer.state, self._optimizer.learning_rate
+        cuts, floor, _ = state.cuts
+        self._start = state.position, Batching.of(self._optimizer), cuts, floor
+        self._schedule, self._rate_before = self._optimizer.schedule, float(backend.to_numpy(rate))
+        self._batches: Any = running.batches_per_epoch(self)
+
+    def _log_foreseen(self, batch: int, logs: dict[str, Any]) -> None:
+        position, batching, cuts, floor = self._start
+        step = position + batching.updates_in(min(batch + 1, self._batches)) - 1
+        rate = after_cuts(self._schedule(step), cuts, floor, PYTHON)
+        logs[f"{self.prefix}learning_rate"] = rate if step >= position else self._rate_before
+        if self.settings:
+            self._log_settings(step, logs)

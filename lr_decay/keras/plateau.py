@@ -5,22 +5,35 @@ from typing import Any, Literal
 import keras
 import numpy as np
 
-from lr_decay.keras import ordering
+from lr_decay.keras import running
+from lr_decay.keras.choice import scheduled_in
 from lr_decay.keras.monitoring import Decision
-from lr_decay.optimizers import ScheduledOptimizer, backend, find
+from lr_decay.optimizers.internals import backend
+from lr_decay.optimizers.internals.keras_private import Optimizer
 from lr_decay.schedules.arguments import BelowOne, Count, NonNegative, checked
 from lr_decay.stateful.plateau_rule import PlateauRule, Progress
 
 
 class ReduceOnPlateau(Decision):
-    """Keras's `ReduceLROnPlateau` for a `ScheduledOptimizer`: a cut multiplies the schedule.
+    """Cuts the rate when a metric stops improving, on top of any schedule.
 
-    No cut takes the rate below `min_lr`, though the schedule itself may go there. The cuts, the
-    best value and the patience live in the optimizer, so they outlast a `fit` and a restart.
+    It has the arguments and the timing of Keras's `ReduceLROnPlateau`. The cuts, the best value and
+    the patience live in the optimizer, so they outlast a `fit` and a restart.
 
-    >>> from lr_decay.schedules import Constant
+    Args:
+        monitor: The metric's name in the logs.
+        factor: What each cut multiplies the rate by.
+        patience: How many epochs without progress bring a cut.
+        verbose: Whether to print each cut.
+        mode: Whether the metric should fall ("min") or rise ("max"). "auto" asks Keras.
+        min_delta: The least change that counts as progress.
+        cooldown: How many epochs after a cut do not count.
+        min_lr: No cut takes the rate below this, though the schedule itself may go there.
+        optimizer: Which optimizer, for a model such as a GAN that keeps several.
+
+    >>> from lr_decay.optimizers import build_optimizer
     >>> model = keras.Sequential([keras.Input([1]), keras.layers.Dense(1)])
-    >>> model.compile(ScheduledOptimizer(keras.optimizers.SGD(), Constant(1.0)), "mse")
+    >>> model.compile(build_optimizer("sgd", 1.0), "mse")
     >>> x, cut = np.zeros((1, 1)), ReduceOnPlateau("loss", factor=0.5, patience=1)
     >>> _ = model.fit(x, x, epochs=3, verbose=0, callbacks=[cut])
     >>> float(model.optimizer.next_learning_rate())
@@ -40,49 +53,39 @@ class ReduceOnPlateau(Decision):
         min_delta: float = 1e-4,
         cooldown: Count = 0,
         min_lr: NonNegative = 0.0,
+        optimizer: Optimizer | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(optimizer)
         self.monitor, self.factor, self.patience, self.verbose = monitor, factor, patience, verbose
         self.mode, self.min_delta, self.cooldown, self.min_lr = mode, min_delta, cooldown, min_lr
 
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
-        if len(ordering.listed(ReduceOnPlateau)) > 1:
+        super().on_train_begin(logs)
+        self._scheduled = scheduled_in(self._optimizer, "ReduceOnPlateau")
+        others = [other for other in running.listed(ReduceOnPlateau) if other is not self]
+        if any(getattr(other, "_scheduled", None) is self._scheduled for other in others):
             raise ValueError(
                 "An optimizer keeps the state of one ReduceOnPlateau, and got several."
             )
-        self._scheduled()
         self._cut_to: float | None = None
-        super().on_train_begin(logs)
 
-    def _scheduled(self) -> ScheduledOptimizer:
-        scheduled = find(self.model.optimizer, ScheduledOptimizer)
-        if scheduled is None or scheduled.schedule is None:
-            raise TypeError(
-                "ReduceOnPlateau needs an optimizer that takes cuts and keeps them in checkpoints. "
-                "Compile with lr_decay.optimizers.ScheduledOptimizer(optimizer, schedule), where "
-                "schedule is a Schedule such as Constant(0.1)."
-            )
-        return scheduled
+    def _snapshot(self) -> Any:
+        return self._scheduled.state.cuts
 
-    def _snapshot(self) -> dict[str, Any]:
-        return self._scheduled().steering()
-
-    def _undo(self, snapshot: dict[str, Any]) -> None:
-        self._scheduled().steer(**snapshot)
+    def _undo(self, snapshot: Any) -> None:
+        self._scheduled.state.set_cuts(*snapshot)
         self._cut_to = None
 
     def _decide(self, metric: float) -> None:
-        optimizer, rule = self._scheduled(), self._rule()
-        scale, floor, note = optimizer.steering().values()
-        progress = (
-            Progress(*note["progress"]) if note.get("monitor") == self.monitor else Progress()
-        )
-        progress = rule.observe(progress, metric)
-        rate = backend.to_numpy(optimizer.next_learning_rate())
+        state, rule = self._scheduled.state, self._rule()
+        cuts, floor, memory = state.cuts
+        is_ours = memory.get("monitor") == self.monitor
+        progress = rule.observe(Progress(*memory["progress"]) if is_ours else Progress(), metric)
+        rate = backend.to_numpy(self._scheduled.next_learning_rate())
         if rule.cut_is_due(progress) and rate > np.array(self.min_lr, rate.dtype):
-            progress, scale, floor = rule.after_cut(progress), scale * self.factor, self.min_lr
+            progress, cuts, floor = rule.after_cut(progress), cuts * self.factor, self.min_lr
             self._cut_to = max(float(rate) * self.factor, floor)
-        optimizer.steer(scale, floor, {"monitor": self.monitor, "progress": progress})
+        state.set_cuts(cuts, floor, {"monitor": self.monitor, "progress": progress})
 
     def _rule(self) -> PlateauRule:
         # Keras cuts when the patience is reached, not passed, and counts a cooldown's last epoch.
@@ -105,8 +108,8 @@ class ReduceOnPlateau(Decision):
             ) from None
         return bool(probe.monitor_op(1.0, 0.0))
 
-    def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
-        super().on_epoch_end(epoch, logs)
+    def _conclude(self, epoch: int, logs: dict[str, Any]) -> None:
+        super()._conclude(epoch, logs)
         if self.verbose and self._cut_to is not None:
             print(
                 f"Epoch {epoch + 1}: ReduceOnPlateau cut the learning rate to {self._cut_to:.4g}."

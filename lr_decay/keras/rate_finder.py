@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 import keras
 import numpy as np
 
-from lr_decay.keras.schedule import optimizer_of, retrace
-from lr_decay.optimizers import ScheduledOptimizer, backend, find, internals, nest_of
+from lr_decay.keras.choice import optimizer_of
+from lr_decay.optimizers import ScheduledOptimizer, find, nest_of
+from lr_decay.optimizers.internals import backend, keras_private
+from lr_decay.optimizers.internals.traces import retrace
 from lr_decay.schedules import Exponential, drawing
 from lr_decay.schedules.arguments import AboveZero, PositiveCount, checked
 
@@ -24,7 +26,11 @@ _SMOOTHING_BATCHES = 7
 
 @dataclasses.dataclass(frozen=True)
 class RangeTest:
-    """Each batch's rate, and its own loss before the update at that rate."""
+    """What `find_learning_rate` measured: each batch's rate, and its loss before the update.
+
+    >>> RangeTest(np.array([0.01, 0.1]), np.array([2.0, 1.0]), suggestion=0.01)
+    RangeTest(suggestion=0.01)
+    """
 
     rates: np.ndarray = dataclasses.field(repr=False)
     losses: np.ndarray = dataclasses.field(repr=False)
@@ -60,10 +66,20 @@ def find_learning_rate(
     verbose: bool = True,
     **fit_arguments: Any,
 ) -> RangeTest:
-    """Trains for `steps` batches at rates that rise from `start` to `end`, or until it diverges.
+    """Suggests a peak rate, by training briefly at rising rates and watching the loss.
 
-    It uses a fresh copy of the model's optimizer, and afterwards puts the weights back.
-    `fit_arguments` go to `model.fit`, such as `batch_size`.
+    This is the range test (Smith, 2017, https://arxiv.org/abs/1506.01186). It trains with a fresh
+    copy of the model's optimizer, stops if the loss diverges, and puts the weights back.
+
+    Args:
+        model: A built and compiled model.
+        x: The inputs or the dataset, as for `fit`.
+        y: The targets, as for `fit`.
+        start: The first batch's rate.
+        end: The last batch's rate.
+        steps: How many batches lead from one to the other.
+        verbose: Whether to show a progress bar.
+        **fit_arguments: For `model.fit`, such as `batch_size`.
 
     >>> model, x = keras.Sequential([keras.Input([1]), keras.layers.Dense(1)]), np.ones((8, 1))
     >>> model.compile("sgd", "mse")
@@ -118,11 +134,13 @@ def _fresh_copy(optimizer: keras.optimizers.Optimizer, model: keras.Model) -> An
     with (
         strategy.scope() if strategy else contextlib.nullcontext(),
         keras.saving.custom_object_scope({type(o).__name__: type(o) for o in nest}),
-        internals.rate_replaced(nest[-1], None),
+        keras_private.rate_replaced(nest[-1], None),
     ):
         copy = type(optimizer).from_config(optimizer.get_config())
     if scheduled := find(copy, ScheduledOptimizer):
-        scheduled.replace_schedule(None)
+        # A run so long that the other settings keep their first values.
+        sizes = dict.fromkeys(["total_steps", "steps_per_epoch"], 10**9) | {"tokens_per_step": 1}
+        scheduled.state.set_run({"sizes": sizes})
     return copy
 
 
@@ -143,7 +161,7 @@ class _Sweep(keras.callbacks.Callback):
         self.model.reset_metrics()
         rate = float(self.rates[len(self.losses)])
         if scheduled := find(self.model.optimizer, ScheduledOptimizer):
-            scheduled.steer(scale=rate, floor=0.0, note={})
+            scheduled.state.set_rate(rate)
         else:
             self.model.optimizer.learning_rate = rate
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 import keras
 
 from lr_decay import config
+from lr_decay.config import plans
 from lr_decay.ops import Value, unconverted
-from lr_decay.optimizers import ScheduledOptimizer, find
 from lr_decay.schedules import Schedule
 from lr_decay.schedules.arguments import check
 
@@ -31,7 +31,7 @@ class ScheduleWrapper:
 
     @classmethod
     def from_config(cls, data: dict[str, Any]) -> Self:
-        return cls(config.from_dict(data["schedule"]))
+        return cls(plans.rebuilt(data["schedule"]))
 
     def __repr__(self) -> str:
         return f"KerasSchedule({self._schedule!r})"
@@ -41,52 +41,15 @@ class ScheduleWrapper:
 class KerasSchedule(ScheduleWrapper, keras.optimizers.schedules.LearningRateSchedule):
     """Any Schedule as a `LearningRateSchedule` that survives `model.save`.
 
-    Keras passes it the batch count, also under `gradient_accumulation_steps`, and calls it once
-    for each decayed variable. `ScheduledOptimizer` counts updates and calls it once.
+    Pick it where code wants a plain Keras optimizer. Otherwise prefer `build_optimizer`, which
+    counts updates, takes lengths from the run, and keeps changes in checkpoints. Keras passes this
+    class the batch count, also under `gradient_accumulation_steps`.
+
+    Args:
+        schedule: A Schedule whose lengths are in steps.
 
     >>> from lr_decay.schedules import Cosine
     >>> optimizer = keras.optimizers.SGD(KerasSchedule(Cosine(0.5, 1000).warmup(100, start=0.25)))
     >>> float(optimizer.learning_rate)
     0.25
     """
-
-
-def optimizer_of(model: keras.Model) -> keras.optimizers.Optimizer:
-    optimizer = getattr(model, "optimizer", None)
-    if optimizer is None:
-        raise ValueError("The model has no optimizer. Call model.compile first.")
-    if hasattr(optimizer, "optimizers"):
-        raise ValueError(
-            "A MultiOptimizer has no one learning rate. For per-layer rates use "
-            "lr_decay.optimizers.build_optimizer(lr_multipliers=...)."
-        )
-    return optimizer
-
-
-def set_schedule(model: keras.Model, schedule: Schedule) -> None:
-    """Replaces a compiled model's schedule. The step, the moments and plateau cuts are kept.
-
-    The new schedule is read at the run's present step, not from 0.
-
-    >>> from lr_decay.schedules import Constant
-    >>> model = keras.Sequential([keras.Input([1]), keras.layers.Dense(1)])
-    >>> model.compile(keras.optimizers.SGD(KerasSchedule(Constant(0.1))), "mse")
-    >>> set_schedule(model, Constant(0.1).cooldown(at=1000, steps=200))
-    """
-    check("schedule", schedule, Schedule)
-    optimizer = optimizer_of(model)
-    if scheduled := find(optimizer, ScheduledOptimizer):
-        scheduled.replace_schedule(schedule)
-    else:
-        optimizer.learning_rate = KerasSchedule(schedule)
-    retrace(model)
-
-
-def retrace(model: keras.Model) -> None:
-    """Drops the traced training step, which would go on with the old optimizer or schedule."""
-    if keras.backend.backend() == "jax":
-        import jax
-
-        # JAX keys its traces on `model.train_step`, so a new jit of it may find the old trace.
-        jax.clear_caches()
-    model.make_train_function(force=True)

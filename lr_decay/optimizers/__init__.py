@@ -1,14 +1,19 @@
 """Keras optimizers that wrap another, and one call that builds the whole nest."""
 
+from lr_decay.optimizers import migration as migration
 from lr_decay.optimizers.factory import build_optimizer, load_optimizer
-from lr_decay.optimizers.gradient_merge import GradientMerge
-from lr_decay.optimizers.layerwise import LAMB, LARS
-from lr_decay.optimizers.loss_scale import LossScale
-from lr_decay.optimizers.meta import MetaOptimizer, find, nest_of
-from lr_decay.optimizers.multipliers import RateMultipliers
+from lr_decay.optimizers.internals.wrapper import nest_of
+from lr_decay.optimizers.kinds.clipping import ClipByGlobalNorm
+from lr_decay.optimizers.kinds.gradient_merge import GradientMerge
+from lr_decay.optimizers.kinds.l2_decay import L2Decay
+from lr_decay.optimizers.kinds.lamb import LAMB
+from lr_decay.optimizers.kinds.lars import LARS
+from lr_decay.optimizers.kinds.loss_scale import LossScale
+from lr_decay.optimizers.kinds.whole_gradients import WholeGradients
+from lr_decay.optimizers.layers import layer_decay
+from lr_decay.optimizers.meta import MetaOptimizer, find
 from lr_decay.optimizers.scheduled import ScheduledOptimizer
 from lr_decay.optimizers.strategy import Strategy
-from lr_decay.optimizers.transforms import ClipByGlobalNorm, L2Decay, WholeGradients
 
 __all__ = [
     "LAMB",
@@ -18,12 +23,12 @@ __all__ = [
     "L2Decay",
     "LossScale",
     "MetaOptimizer",
-    "RateMultipliers",
     "ScheduledOptimizer",
     "Strategy",
     "WholeGradients",
     "build_optimizer",
     "find",
+    "layer_decay",
     "load_optimizer",
     "nest_of",
 ]

@@ -1,52 +1,60 @@
 """The base of optimizers that wrap another."""
 
-import inspect
-from collections.abc import Callable, Iterable, MutableMapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, TypeVar
 
 import keras
 
-from lr_decay import optimizers
 from lr_decay.ops import Value, unconverted
-from lr_decay.optimizers import backend, internals, replicas, state
-from lr_decay.optimizers.selection import Selection
+from lr_decay.optimizers.internals import backend, keras_private, replicas, settings
+from lr_decay.optimizers.internals.keras_private import Optimizer
+from lr_decay.optimizers.internals.saving import SavedWrapper
+from lr_decay.optimizers.internals.selection import Selection
+from lr_decay.optimizers.internals.variables import Text
+from lr_decay.optimizers.internals.wrapper import nest_of, setting_up
+from lr_decay.optimizers.strategy import Strategy, Switch
 from lr_decay.schedules.arguments import check
 
-if TYPE_CHECKING:
-    from lr_decay.optimizers.strategy import Strategy
-
-Optimizer: TypeAlias = keras.optimizers.Optimizer
 Kind = TypeVar("Kind")
 
-
-def nest_of(optimizer: Optimizer) -> list[Optimizer]:
-    """`optimizer` and all that it wraps, outermost first."""
-    inner = getattr(optimizer, "inner_optimizer", None)
-    return [optimizer] if inner is None else [optimizer, *nest_of(inner)]
+_UNKNOWN_VARIABLE = (
+    "The optimizer was built without a variable that is trained now. To thaw layers later, call "
+    "optimizer.build(model.weights) before the first fit. Or compile with a new optimizer."
+)
 
 
 def find(optimizer: Optimizer, kind: type[Kind]) -> Kind | None:
-    """The outermost optimizer of that kind in `optimizer`'s nest."""
+    """The outermost optimizer of that kind in `optimizer`'s nest, or None.
+
+    >>> find(MetaOptimizer(keras.optimizers.SGD(momentum=0.5)), keras.optimizers.SGD).momentum
+    0.5
+    """
     return next((member for member in nest_of(optimizer) if isinstance(member, kind)), None)
 
 
-def _forwarded(name: str) -> property:
-    def read(self: "MetaOptimizer") -> Any:
-        return getattr(self.inner_optimizer, name) if self._forwarding else None
-
-    def write(self: "MetaOptimizer", value: Any) -> None:
-        if self._forwarding:
-            setattr(self.inner_optimizer, name, value)
-
-    return property(read, write, doc=f"The inner optimizer's `{name}`.")
+def with_gradients(gradients: list[Value], variables: list[Any]) -> tuple[list[Value], list[Any]]:
+    """Both lists, without the variables whose gradient is None."""
+    pairs = [pair for pair in zip(gradients, variables) if pair[0] is not None]
+    if not pairs:
+        raise ValueError("No gradients provided for any variable.")
+    return [gradient for gradient, _ in pairs], [variable for _, variable in pairs]
 
 
-class MetaOptimizer(internals.SharesMovingAverages, Optimizer):
-    """Wraps a Keras optimizer, and shares its learning rate, step count and settings.
+class MetaOptimizer(SavedWrapper):
+    """The base of optimizers that wrap another. Subclass it to add a kind of your own.
 
-    A kind overrides `update`, and `create_variables` if it has state. Each argument of its
-    `__init__` after the first is kept in an attribute of the same name, from which the config is
-    made. To join a `Strategy` it also sets `white_list`, `black_list` and `cannot_apply`.
+    The outermost wrapper answers for the whole nest: the settings of all that it wraps can be read
+    and set on it, and it saves their variables by name.
+
+    A kind overrides `update`, and `create_variables` if it has state. It keeps each argument of its
+    `__init__` after the first in an attribute of the same name, from which the config is made. To
+    join a `Strategy` it also sets `white_list`, `black_list` and `cannot_apply`.
+
+    Args:
+        inner_optimizer: A Keras optimizer, or another wrapper.
+        name: By default the class's, in snake case.
 
     >>> class Ascent(MetaOptimizer):
     ...     def update(self, gradients, variables):
@@ -64,88 +72,103 @@ class MetaOptimizer(internals.SharesMovingAverages, Optimizer):
     """The kinds that cannot be used together with this one."""
 
     @classmethod
-    def cannot_apply(cls, optimizer: Optimizer, strategy: "Strategy") -> str | None:
+    def cannot_apply(cls, optimizer: Optimizer, strategy: Strategy) -> str | None:
         """Why this kind cannot be used with that Keras optimizer and strategy, if it cannot."""
         return None
 
-    # Off while Keras's base class sets its defaults, and while it would create state for them.
-    _forwarding = False
-    _under_keras_loss_scaling = False
-
-    clipnorm = _forwarded("clipnorm")
-    clipvalue = _forwarded("clipvalue")
-    ema_momentum = _forwarded("ema_momentum")
-    ema_overwrite_frequency = _forwarded("ema_overwrite_frequency")
-    global_clipnorm = _forwarded("global_clipnorm")
-    gradient_accumulation_steps = _forwarded("gradient_accumulation_steps")
-    iterations = _forwarded("iterations")
-    learning_rate = _forwarded("learning_rate")
-    loss_scale_factor = _forwarded("loss_scale_factor")
-    use_ema = _forwarded("use_ema")
-    weight_decay = _forwarded("weight_decay")
-
     def __init__(self, inner_optimizer: Optimizer, name: str | None = None) -> None:
-        Optimizer.__init__(self, learning_rate=0.0, name=name)
-        check("inner_optimizer", inner_optimizer, Optimizer)
+        base = nest_of(check("inner_optimizer", inner_optimizer, Optimizer))[-1]
         if isinstance(inner_optimizer, keras.optimizers.LossScaleOptimizer):
             raise ValueError(
                 f"Loss scaling must be outermost: put it around {type(self).__name__}."
             )
-        if reason := self.cannot_apply(nest_of(inner_optimizer)[-1], optimizers.Strategy()):
+        if reason := self.cannot_apply(base, Strategy()):
             raise ValueError(f"{type(self).__name__} cannot apply: {reason}")
-        self.inner_optimizer = inner_optimizer
-        self._excluded = Selection()
-        self._saved: state.SavedState | None = None
-        self._forwarding = True
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "loss_scale_factor" and value is None and self._forwarding:
-            # The one sign that Keras's LossScaleOptimizer has wrapped us, as `compile` makes it do.
-            self._under_keras_loss_scaling = True
-            nest_of(self)[-1].loss_scale_factor = None
-        else:
-            super().__setattr__(name, value)
+        super().__init__(inner_optimizer, name)
 
     @property
     def variables(self) -> list[keras.Variable]:
-        return internals.own_variables(self) + self.inner_optimizer.variables
+        self._settle_all()
+        if backend.NAME == "jax" and keras_private.jax_step_is_next():
+            # Once JAX holds the model's weights, an error would lose them.
+            model: Any = keras_private.caller(keras.Model)
+            self._traces.note_jax_model(model)
+            if type(model).train_step is keras.Model.train_step:
+                self._trained(len(model.trainable_variables))
+            self._before_update()
+        self._saves += keras_private.is_asked_for_orbax()
+        own = [variable for wrapper in self._wrappers for variable in wrapper.own_variables()]
+        return own + nest_of(self)[-1].variables
 
     @property
-    def strategy(self) -> "Strategy":
+    def strategy(self) -> Strategy:
         """The strategy in force."""
-        return optimizers.Strategy.of(self)
+        fields: dict[str, Any] = {"extra": {}}
+        for wrapper in self._wrappers:
+            if type(wrapper).__module__.startswith("lr_decay."):
+                fields |= wrapper._strategy_fields()
+            else:
+                fields["extra"][type(wrapper)] = wrapper._switch()
+        return Strategy(**fields)
+
+    def _strategy_fields(self) -> dict[str, Any]:
+        return {}
+
+    def _switch(self) -> Switch:
+        parameters = settings.parameters_of(type(self))
+        return {k: v for k, v in self.options().items() if v != parameters[k].default} or True
 
     # Building
 
+    @setting_up
     def build(self, variables: Sequence[Any]) -> None:
         if self.built:
             return
         variables, inner = list(variables), self.inner_optimizer
-        if self._excluded:
-            excluded = [variables[position] for position in self._excluded.resolve(variables)]
-            inner.exclude_from_weight_decay(var_list=excluded)
-        if not inner.built:
+        if not isinstance(inner, MetaOptimizer):
+            variables = self._build_keras_optimizer(variables)
+        else:
             inner.build(variables)
+            variables = keras_private.built_on(inner)
+        with keras_private.lent(self, use_ema=False, gradient_accumulation_steps=None):
+            Optimizer.build(self, variables)
         self.create_variables(variables)
-        self._forwarding = False
-        Optimizer.build(self, variables)
-        self._forwarding = True
-        if self._saved:
-            self._saved = self._saved.restore(nest_of(self))
+        self._restore_what_waits()
+
+    def _build_keras_optimizer(self, variables: list[Any]) -> list[Any]:
+        inner = self.inner_optimizer
+        variables = keras_private.built_on(inner) if inner.built else variables
+        self._spared = frozenset(self.spared(variables))
+        if not inner.built:
+            inner.exclude_from_weight_decay(var_list=[variables[i] for i in self._spared])
+            inner.build(variables)
+        return variables
 
     def create_variables(self, variables: Sequence[Any]) -> None:
         """Creates the state that depends on the model's `variables`. Scalars go in `__init__`."""
 
     def exclude_from_weight_decay(
-        self, var_list: Sequence[Any] | None = None, var_names: Sequence[str] | None = None
+        self,
+        var_list: Sequence[Any] | None = None,
+        var_names: Sequence[str] | None = None,
+        biases_and_norms: bool = False,
     ) -> None:
-        """Spares variables, given as such or by patterns, from every kind of weight decay."""
+        """Spares variables from every kind of weight decay.
+
+        Args:
+            var_list: The variables themselves.
+            var_names: Regular expressions, searched for in each variable's name and path.
+            biases_and_norms: Whether to spare all biases and the scales of normalization layers.
+        """
         if nest_of(self)[-1].built:
             raise ValueError("Exclude variables from weight decay before the optimizer is built.")
-        self._innermost_wrapper()._excluded = Selection(var_names or (), var_list or ())
+        self._wrappers[-1]._excluded = Selection(var_names or (), var_list or (), biases_and_norms)
 
-    def _innermost_wrapper(self) -> "MetaOptimizer":
-        return [member for member in nest_of(self) if isinstance(member, MetaOptimizer)][-1]
+    def spared(self, variables: Sequence[Any]) -> list[int]:
+        """The positions of those `variables` that no weight decay touches."""
+        excluded, inner = self._wrappers[-1]._excluded, nest_of(self)[-1]
+        excluded.require_a_match("exclude_from_weight_decay", variables)
+        return excluded.resolve(variables, functools.partial(keras_private.is_excluded_by, inner))
 
     # Updating
 
@@ -156,32 +179,72 @@ class MetaOptimizer(internals.SharesMovingAverages, Optimizer):
         if trainable_variables is None and not self.built:
             raise ValueError("Pass trainable_variables, or call build(variables) first.")
         variables = list(
-            internals.built_on(self) if trainable_variables is None else trainable_variables
+            keras_private.built_on(self) if trainable_variables is None else trainable_variables
         )
         if len(grads) != len(variables):
             raise ValueError(f"Got {len(grads)} gradients for {len(variables)} variables.")
         if not variables:
             return
-        self.build(variables)
-        if self._under_keras_loss_scaling and replicas.is_replicated():
-            # Keras has checked the first replica alone.
-            parts = [keras.ops.all(keras.ops.isfinite(g)) for g in grads if g is not None]
-            finite = replicas.on_all_replicas(keras.ops.all(keras.ops.stack(parts)))
-            changed = variables + self.variables
-            replicas.run_if(finite, lambda own: self.update(own, variables), changed, list(grads))
-        else:
+        if not self.built:
+            self.build(variables)
+        self._before_update()
+        self._traces.note_update()
+        try:
             self.update(list(grads), variables)
+        except ValueError as error:
+            if str(error).startswith("Unknown variable"):
+                raise ValueError(_UNKNOWN_VARIABLE) from error
+            raise
+
+    def _before_update(self) -> None:
+        """Raises if the state that was loaded cannot be trained on."""
+        self._require_fitting_state()
+        if isinstance(self.inner_optimizer, MetaOptimizer):
+            self.inner_optimizer._before_update()
 
     def update(self, gradients: list[Value], variables: list[Any]) -> None:
         """Hands one step's gradients, some of which may be None, to the inner optimizer."""
         inner = self.inner_optimizer
-        clips = inner.global_clipnorm or inner.clipnorm or inner.clipvalue
-        if clips and not isinstance(inner, MetaOptimizer) and replicas.is_replicated():
-            # Keras would clip each replica's part by itself.
-            present = [gradient for gradient in gradients if gradient is not None]
-            whole = iter(replicas.on_first_replica(replicas.total(present)))
-            gradients = [None if gradient is None else next(whole) for gradient in gradients]
-        inner.apply(gradients, variables)
+        if isinstance(inner, MetaOptimizer):
+            inner.update(gradients, variables)
+            return
+        with contextlib.ExitStack() as stack:
+            if replicas.is_replicated():
+                stack.enter_context(replicas.advising_on_accumulation(inner))
+                if inner.global_clipnorm or inner.clipnorm or inner.clipvalue:
+                    # Keras would clip each replica's part by itself.
+                    gradients, variables = with_gradients(gradients, variables)
+                    gradients = replicas.total(gradients)
+                    stack.enter_context(replicas.handing_on_totals(inner))
+            if inner.use_ema:
+                stack.enter_context(keras_private.averaging_the_trained(inner))
+            inner.apply(gradients, variables)
+
+    def changed_by_update(self, variables: Sequence[Any]) -> list[Any]:
+        """All that an update of `variables` may assign to."""
+        waiting = [variable for variable in keras_private.built_on(self) if variable.trainable]
+        state = [variable for variable in self.variables if not isinstance(variable, Text)]
+        return list({id(v): v for v in (*variables, *waiting, *state)}.values())
+
+    def stateless_apply(
+        self, optimizer_variables: list[Value], grads: list[Value], trainable_variables: list[Value]
+    ) -> tuple[list[Value], list[Value]]:
+        """Keras's, but layers may have been frozen since the optimizer was built."""
+        own = self.variables
+        if backend.NAME == "tensorflow" or not self.built or len(optimizer_variables) != len(own):
+            return Optimizer.stateless_apply(self, optimizer_variables, grads, trainable_variables)
+        trained = self._trained(len(trainable_variables))
+        mapping = [*zip(trained, trainable_variables), *zip(own, optimizer_variables)]
+        with keras.StatelessScope(state_mapping=mapping) as scope:
+            self.apply(grads, trained)
+        return tuple([scope.get_current_value(v) for v in part] for part in (trained, own))  # type: ignore[return-value]
+
+    def _trained(self, count: int) -> list[Any]:
+        """The variables that JAX has values for, of which it passes only the `count`."""
+        trained = [variable for variable in keras_private.built_on(self) if variable.trainable]
+        if len(trained) != count:
+            raise ValueError(_UNKNOWN_VARIABLE)
+        return trained
 
     @unconverted
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Value, Any]]) -> Value:
@@ -206,58 +269,13 @@ class MetaOptimizer(internals.SharesMovingAverages, Optimizer):
         return self.inner_optimizer.scale_loss(loss)
 
     def finalize_variable_values(self, var_list: Sequence[Any]) -> None:
-        self.inner_optimizer.finalize_variable_values(var_list)
-
-    # Saving
-
-    def set_weights(self, weights: Sequence[Value]) -> None:
-        shapes = [tuple(variable.shape) for variable in self.variables]
-        if not self.built or shapes != [tuple(weight.shape) for weight in weights]:
-            raise ValueError(
-                f"set_weights needs a built optimizer, and one weight of the right shape for each "
-                f"of its {len(shapes)} variables. Got {len(weights)}."
-            )
-        for variable, weight in zip(self.variables, weights):
-            variable.assign(weight)
-
-    def save_own_variables(self, store: MutableMapping[str, Any]) -> None:
-        state.save(nest_of(self), self._saved, store)
-
-    def load_own_variables(self, store: MutableMapping[str, Any]) -> None:
-        self._saved = state.SavedState(store).restore(nest_of(self))
-        for member in nest_of(self):
-            if isinstance(member, MetaOptimizer):
-                member.after_load()
-
-    def after_load(self) -> None:
-        """Called once Keras has restored the variables, for state that Python mirrors."""
-
-    def __dir__(self) -> list[str]:
-        # Keras saves each optimizer that dir() shows. It would store the inner one again, and on
-        # loading skip it if it is not built yet.
-        return [name for name in super().__dir__() if name != "inner_optimizer"]
-
-    def options(self) -> dict[str, Any]:
-        """The arguments of this kind's `__init__`, besides the inner optimizer and the name."""
-        _, *parameters = inspect.signature(type(self)).parameters.values()
-        named = (p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
-        return {name: getattr(self, name) for name in named if name != "name"}
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            "inner_optimizer": keras.saving.serialize_keras_object(self.inner_optimizer),
-            "name": self.name,
-            "excluded": self._excluded.get_config(),
-            **self.options(),
-        }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        options = dict(config)
-        inner = keras.saving.deserialize_keras_object(
-            options.pop("inner_optimizer"), custom_objects
-        )
-        name, excluded = options.pop("name"), options.pop("excluded")
-        optimizer = cls(inner, **options)
-        optimizer.name, optimizer._excluded = name, Selection.from_config(excluded)
-        return optimizer
+        inner = self.inner_optimizer
+        if isinstance(inner, MetaOptimizer) or not inner.use_ema:
+            inner.finalize_variable_values(var_list)
+        elif not keras_private.is_lent_to_jax(inner) and backend.to_numpy(inner.iterations):
+            # Before the first update the average is all zeros.
+            with keras_private.averaging_the_trained(inner):
+                inner.finalize_variable_values(var_list)
+            # Each weight now shares its average's buffer, which a JAX step cannot take twice.
+            for variable in var_list if backend.NAME == "jax" else ():
+                variable.assign(backend.copy_of(variable))

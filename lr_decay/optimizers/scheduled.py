@@ -1,34 +1,69 @@
-"""The optimizer that applies a schedule."""
+"""The optimizer that applies schedules."""
 
 import contextlib
-import json
-from collections.abc import Iterator
-from typing import Any, NoReturn, Self
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NoReturn, Self
 
 import keras
-import numpy as np
 
+import lr_decay
 from lr_decay import config
-from lr_decay.ops import PYTHON, Value
-from lr_decay.optimizers import backend, internals
-from lr_decay.optimizers.following import SchedulerLink
-from lr_decay.optimizers.meta import MetaOptimizer, Optimizer, find, nest_of
-from lr_decay.schedules import Schedule
-from lr_decay.schedules.arguments import Count, check
+from lr_decay.config import plans
+from lr_decay.config.errors import located
+from lr_decay.ops import Value
+from lr_decay.optimizers import summary
+from lr_decay.optimizers.internals import backend, format_1, keras_private, replicas, settings
+from lr_decay.optimizers.internals.alarms import Alarms
+from lr_decay.optimizers.internals.groups import Groups
+from lr_decay.optimizers.internals.loading import LoadableRateState
+from lr_decay.optimizers.internals.rate_state import RateState
+from lr_decay.optimizers.internals.selection import Selection
+from lr_decay.optimizers.internals.variables import View
+from lr_decay.optimizers.meta import MetaOptimizer, Optimizer, find, nest_of, with_gradients
+from lr_decay.schedules import Constant, Schedule
+from lr_decay.schedules.arguments import Count, NonNegative, check
+from lr_decay.schedules.plan import Plan
 from lr_decay.stateful import Scheduler
 
-_NOTE_BYTES = 512
+NO_ONE_RATE = "a MultiOptimizer has no one rate. For per-layer rates use lr_multipliers."
+
+
+def as_schedule(name: str, value: Any) -> Schedule:
+    """A Schedule from one, from a number or a config dict, or from whatever converts exactly."""
+    if isinstance(value, Schedule):
+        return value
+    if isinstance(value, Mapping):
+        with located(name):
+            return config.from_dict(value)
+    if isinstance(value, numbers.Number | str) or value is None:
+        return Constant(check(name, value, NonNegative | Schedule))
+    if type(value).__name__ == "DecayedLR":
+        raise TypeError(
+            f"{name} is a decay function's result, which reads a global_step of its own. The "
+            "optimizer counts the steps here, so pass that result's .schedule."
+        )
+    return lr_decay.convert(value)
 
 
 @keras.saving.register_keras_serializable("lr_decay")
 class ScheduledOptimizer(MetaOptimizer):
-    """Evaluates `schedule` once per update, and gives the rate to `inner_optimizer`.
+    """Applies a schedule to an optimizer that you have built. `build_optimizer` adds one for you.
 
-    It counts updates, not micro-batches or skipped steps. The first update is step `offset`, for
-    resuming with a new optimizer. `weight_decay`, if given, is a Schedule that replaces the inner
-    optimizer's own. In place of a Schedule it can follow a stateful scheduler, which you step.
+    It evaluates each schedule once per update. It counts updates, not merged batches or skipped
+    steps. Its checkpoints record the schedule, so a resume is exact or refused.
 
-    `learning_rate` is the rate that the last update used; see also `next_learning_rate`.
+    Args:
+        inner_optimizer: A Keras optimizer with a plain `learning_rate`, which is not used.
+        schedule: A Schedule, a config dict, or anything that `lr_decay.convert` takes exactly. A
+            stateful scheduler is followed as you step it. A number may be set again later.
+        offset: The schedule's step at the first update, also after loading another run's weights.
+            "saved" goes on from the loaded step under a new schedule.
+        weight_decay: A schedule for that setting.
+        name: The optimizer's name.
+        lr_multipliers: A factor on the rate of the variables that each pattern is found in: a
+            number or a schedule. At 0 they neither move nor decay. See also `layer_decay`.
+        **scheduled_settings: Schedules for other settings, such as `momentum` or `max_grad_norm`.
 
     >>> from lr_decay.schedules import Linear
     >>> optimizer = ScheduledOptimizer(keras.optimizers.SGD(), Linear(1.0, 0.0, 4))
@@ -44,167 +79,216 @@ class ScheduledOptimizer(MetaOptimizer):
     @classmethod
     def cannot_apply(cls, optimizer: Optimizer, strategy: Any) -> str | None:
         if hasattr(optimizer, "optimizers"):
-            return "a MultiOptimizer has no one rate. For per-layer rates use lr_multipliers."
-        if not isinstance(internals.rate_source(optimizer), keras.Variable):
+            return NO_ONE_RATE
+        if not isinstance(keras_private.rate_source(optimizer), keras.Variable):
             return "the inner optimizer has a schedule of its own. Give it a plain learning_rate."
         return None
 
     def __init__(
         self,
         inner_optimizer: Optimizer,
-        schedule: Schedule | Scheduler | None,
-        offset: int = 0,
-        weight_decay: Schedule | None = None,
+        schedule: Any,
+        offset: int | Literal["saved"] | None = None,
+        weight_decay: Schedule | Mapping[str, Any] | None = None,
         name: str | None = None,
+        *,
+        lr_multipliers: Mapping[str, Any] | None = None,
+        **scheduled_settings: Schedule | Mapping[str, Any] | None,
     ) -> None:
         super().__init__(inner_optimizer, name)
         if find(inner_optimizer, ScheduledOptimizer):
             raise ValueError(
                 "inner_optimizer has a schedule already. Replace it with set_schedule."
             )
-        follows = schedule is None or isinstance(schedule, Scheduler)
-        self._schedule = None if follows else check("schedule", schedule, Schedule)
-        self._decay_schedule = check("weight_decay", weight_decay, Schedule | None)
-        self._inner_decay = self.weight_decay
-        self._link: SchedulerLink | None = None
+        base = nest_of(self)[-1]
+        scheduler = schedule if isinstance(schedule, Scheduler) else None
+        given = {"weight_decay": weight_decay, **scheduled_settings}
+        plan = Plan(
+            None if scheduler or schedule is None else as_schedule("schedule", schedule),
+            {key: as_schedule(key, value) for key, value in given.items() if value is not None},
+            {
+                key: factor if isinstance(factor, float | int) else as_schedule(key, factor)
+                for key, factor in check("lr_multipliers", lr_multipliers or {}, Mapping).items()
+            },
+        )
+        for setting in plan.settings:
+            settings.prepare_for_schedule(base, setting)
+        self._clips = "max_grad_norm" in plan.settings
+        self._groups = Groups(base, list(plan.multipliers))
+        with keras.name_scope(self.name):
+            self._state = LoadableRateState(base, plan, scheduler, _checked(offset), self._traces)
+        self._alarms = Alarms(self._state, self._traces)
+        self._state.takes_numbers = isinstance(schedule, numbers.Number)
+        self._state.show_next_rate()
 
-        dtype = self.learning_rate.dtype
-        self._offset = self.add_variable((), dtype="int", name="offset")
-        self._scale = self.add_variable((), "ones", dtype, name="scale")
-        self._floor = self.add_variable((), dtype=dtype, name="floor")
-        # An int for each byte, since workers cannot broadcast a uint8 variable.
-        self._note = self.add_variable((_NOTE_BYTES,), dtype="int", name="note")
-        self._offset.assign(int(check("offset", offset, Count)))
-        if isinstance(schedule, Scheduler):
-            self.follow(schedule)
-        self.learning_rate.assign(self.next_learning_rate())
+    # What the nest answers with
+
+    @property
+    def state(self) -> RateState:
+        """For the callbacks, which change the rate between updates."""
+        return self._state.ready()
+
+    @property
+    def plan(self) -> Plan:
+        """Every schedule in force, in steps as far as the run's sizes are known."""
+        self.settle()
+        return self._state.bound
 
     @property
     def schedule(self) -> Schedule | None:
-        """None if the rate comes from a stateful scheduler."""
-        return self._schedule
+        """The schedule in force, or None if the rate comes from a stateful scheduler."""
+        return self.plan.learning_rate
 
-    @schedule.setter
-    def schedule(self, schedule: Any) -> NoReturn:
-        raise AttributeError(
-            "A compiled step would keep the old schedule. Use lr_decay.keras.set_schedule."
-        )
+    @property
+    def scheduler(self) -> Scheduler | None:
+        """The stateful scheduler that the rate comes from, if it does."""
+        return None if self.schedule else self._state.scheduler
 
     @property
     def learning_rate(self) -> keras.Variable:
-        return self.inner_optimizer.learning_rate
-
-    @learning_rate.setter
-    def learning_rate(self, value: Any) -> NoReturn:
-        raise TypeError(
-            "The schedule sets this optimizer's learning_rate. To cut it on a plateau use "
-            "lr_decay.keras.ReduceOnPlateau; to replace it, lr_decay.keras.set_schedule."
-        )
+        """The rate of the last update. It can be set only if it was given as a number."""
+        self.settle()
+        return View(self.inner_optimizer.learning_rate, self._set_rate)
 
     def next_learning_rate(self) -> Value:
         """The rate that the next update will use."""
-        return keras.ops.convert_to_tensor(self._next_rates()[0], self._scale.dtype)
+        return keras.ops.convert_to_tensor(self.state.next_step()[2], self._state.dtype)
 
-    def _next_rates(self) -> tuple[Value, Value]:
-        """The next update's rate, and its weight decay if that has a schedule."""
-        ops, (updates, offset, scale, floor) = backend.read(
-            self.iterations, self._offset, self._scale, self._floor
+    def summary(self, model: Any = None, print_fn: Callable[[str], Any] = print) -> None:
+        """Prints each group's variables, parameter count, rate factor and weight decay.
+
+        Args:
+            model: The model or a list of its variables, if the optimizer is not built yet.
+            print_fn: Takes the text.
+        """
+        if model is None and not self.built:
+            raise ValueError("The optimizer is not built yet, so call summary(model).")
+        given = getattr(model, "trainable_variables", model)
+        variables = keras_private.built_on(self) if self.built else list(given)
+        keys = self._groups.assign(self._state.plan.multipliers, variables)
+        print_fn(
+            summary.table(nest_of(self)[-1], self.plan, variables, keys, self.spared(variables))
         )
-        step, dtype = updates + offset, None if ops is PYTHON else self._scale.dtype
-        decay = self._decay_schedule and self._decay_schedule(step, dtype)
-        if self._schedule is None:
-            return scale, decay
-        rate = self._schedule(step, dtype)
-        # The floor stops cuts. It does not lift a warmup or a tail that is lower by itself.
-        return ops.maximum(rate * scale, ops.minimum(rate, floor)), decay
-
-    def update(self, gradients: list[Value], variables: list[Any]) -> None:
-        accumulates = self.gradient_accumulation_steps
-        if accumulates:
-            updates, last_used = keras.ops.copy(self.iterations), keras.ops.copy(self.learning_rate)
-        rate, decay = self._next_rates()
-        backend.assign(self.learning_rate, rate)
-        with self._lending(rate, decay):
-            super().update(gradients, variables)
-        if accumulates:
-            self.learning_rate.assign(keras.ops.where(self.iterations > updates, rate, last_used))
-
-    @contextlib.contextmanager
-    def _lending(self, rate: Value, decay: Value) -> Iterator[None]:
-        """Gives the inner optimizer tensors for one call only, so none reaches its config."""
-        with contextlib.ExitStack() as loans:
-            if backend.in_plain_graph():
-                # Keras would read the rate's variable for each weight, all after the assignment.
-                loans.enter_context(internals.rate_replaced(nest_of(self)[-1], rate))
-            if decay is not None:
-                self.weight_decay = decay
-                loans.callback(setattr, self, "weight_decay", self._inner_decay)
-            yield
-
-    # For callbacks and schedulers, which change the rate between updates.
-
-    def replace_schedule(self, schedule: Schedule | None) -> None:
-        """Reaches only steps that are traced later. `set_schedule` does this for a model."""
-        if self._link:
-            self._link.close()
-        if self._schedule is None and schedule is not None:
-            self.steer(scale=1.0, floor=0.0, note={})
-        self._schedule, self._link = schedule, None
 
     def follow(self, scheduler: Scheduler) -> None:
-        """Takes the rate from `scheduler` from now on, and keeps its state in checkpoints."""
-        if self._schedule is not None:
-            raise ValueError(
-                "This optimizer applies a Schedule, so it cannot follow a scheduler too. "
-                "Build it as ScheduledOptimizer(optimizer, scheduler)."
+        """Takes the rate from `scheduler`, as a model loaded from a `.keras` file must be told."""
+        self.state.follow(scheduler)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_setting_up or name.startswith("_"):
+            super().__setattr__(name, value)
+        elif name == "learning_rate":
+            self._set_rate(value)
+        elif name in ("schedule", "offset", "lr_multipliers", *self._state.plan.settings):
+            self._refuse_write(name)
+        elif name == "weight_decay":
+            self._set_inner(name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def _set_rate(self, rate: Value) -> None:
+        if callable(rate) or not (self._state.takes_numbers and type(self.schedule) is Constant):
+            raise TypeError(
+                "A schedule sets this optimizer's learning_rate. To cut it on a plateau use "
+                "lr_decay.keras.ReduceOnPlateau; to replace it, lr_decay.keras.set_schedule."
             )
-        if self._link is None or self._link.scheduler is not scheduler:
-            resumes = self._link is None
-            self.replace_schedule(None)
-            self._link = SchedulerLink(self, scheduler, resumes)
-        self._link.before_step()
+        self._state.set_rate(rate)
 
-    def steering(self) -> dict[str, Any]:
-        """The arguments of the last `steer`, or what a checkpoint has restored since."""
-        note = backend.to_numpy(self._note).astype(np.uint8).tobytes().rstrip(b"\0")
-        scale, floor = (float(backend.to_numpy(v)) for v in (self._scale, self._floor))
-        return {"scale": scale, "floor": floor, "note": json.loads(note or "{}")}
+    def _refuse_write(self, name: str) -> NoReturn:
+        if name == "schedule":
+            raise AttributeError("To replace the schedule, use lr_decay.keras.set_schedule.")
+        raise AttributeError(f"{name} is scheduled, or fixed when the optimizer is made.")
 
-    def steer(self, scale: float, floor: float, note: dict[str, Any]) -> None:
-        """Multiplies the schedule by `scale`, down to `floor`. `note` is the caller's JSON state.
+    def _settable(self) -> list[str]:
+        return [*super()._settable(), *self._state.plan.settings]
 
-        All three are optimizer variables, so they reach compiled steps and every checkpoint.
-        """
-        text = json.dumps(note).encode()
-        if len(text) > _NOTE_BYTES:
-            raise ValueError(f"The state takes {len(text)} bytes, and {_NOTE_BYTES} fit: {note}.")
-        self._note.assign(np.frombuffer(text.ljust(_NOTE_BYTES, b"\0"), np.uint8).astype(np.int32))
-        self._scale.assign(np.array(scale, self._scale.dtype))
-        self._floor.assign(np.array(floor, self._floor.dtype))
+    # Updating
+
+    def own_variables(self) -> list[keras.Variable]:
+        return self._state.variables + super().own_variables()
+
+    def create_variables(self, variables: Sequence[Any]) -> None:
+        self._groups.build(self._state.plan.multipliers, variables)
+        with backend.outside_traces():
+            self.state.write_record()
+
+    def hand_over_clipping(self) -> None:
+        """For a wrapper further out that clips to `next_max_grad_norm`."""
+        self._clips = False
+
+    def next_max_grad_norm(self) -> Value:
+        ops, step, _ = self._state.next_step()
+        return self._state.value_of(self._state.bound.settings["max_grad_norm"], step, ops)
+
+    def _before_update(self) -> None:
+        super()._before_update()
+        self._alarms.before_update()
+
+    def update(self, gradients: list[Value], variables: list[Any]) -> None:
+        state, base = self._state, nest_of(self)[-1]
+        plan, shown = state.bound, keras_private.rate_source(base)
+        accumulates = base.gradient_accumulation_steps
+        if accumulates:
+            updates, last_used = backend.copy_of(base.iterations), backend.copy_of(shown)
+        ops, step, rate = state.next_step()
+        backend.assign(shown, rate)
+        with contextlib.ExitStack() as loans:
+            values = {name: state.value_of(s, step, ops) for name, s in plan.settings.items()}
+            max_norm = values.pop("max_grad_norm", None)
+            if self._clips:
+                gradients, variables = with_gradients(gradients, variables)
+                gradients = backend.clipped(replicas.total(gradients), max_norm)
+                loans.enter_context(replicas.handing_on_totals(base))
+            if values:
+                loans.enter_context(settings.lent(base, values, shown))
+            if self._groups.are_needed:
+                factors = {key: state.value_of(m, step, ops) for key, m in plan.multipliers.items()}
+                loans.enter_context(self._groups.at_their_rates(rate, plan.multipliers, factors))
+            elif backend.in_plain_graph():
+                # Keras would read the rate's variable for each weight, all after the assignment.
+                loans.enter_context(keras_private.rate_replaced(base, rate))
+            super().update(gradients, variables)
+        if accumulates:
+            shown.assign(keras.ops.where(base.iterations > updates, rate, last_used))
+
+    def finalize_variable_values(self, var_list: Sequence[Any]) -> None:
+        super().finalize_variable_values(var_list)
+        # Keras calls this at the end of every fit: on JAX, also after its first step has raised.
+        if not keras_private.is_lent_to_jax(nest_of(self)[-1]):
+            self._alarms.after_fit()
 
     # Saving
 
-    def after_load(self) -> None:
-        # The scale is a factor under a Schedule, but the rate itself under a scheduler.
-        saved = self.steering()["note"].get("scheduler", "Schedule")
-        own = type(self._link.scheduler).__name__ if self._link else "Schedule"
-        if saved != own and (self._link or self._schedule):
-            raise ValueError(
-                f"The saved optimizer took its rate from a {saved}, and this one takes it from a "
-                f"{own}. Build it as it was saved, or load the weights before compile."
-            )
-        if self._link:
-            self._link.before_step()
+    def settle(self) -> None:
+        self._state.settle()
 
     def options(self) -> dict[str, Any]:
-        schedules = {"schedule": self._schedule, "weight_decay": self._decay_schedule}
-        plain = {
-            name: schedule and config.to_dict(schedule) for name, schedule in schedules.items()
+        state = self.state
+        return plans.to_dict(state.plan) | {
+            "selections": [selection.get_config() for selection in self._groups.selections],
+            "offset": state.built_offset,
+            "built_with": state.built_with,
+            "takes_numbers": state.takes_numbers,
+            "run": state.run,
         }
-        return {**plain, "offset": int(backend.to_numpy(self._offset))}
 
     @classmethod
-    def from_config(cls, data: dict[str, Any], custom_objects: Any = None) -> Self:
-        names = ("schedule", "weight_decay")
-        schedules = {name: data[name] and config.from_dict(data[name]) for name in names}
-        return super().from_config({**data, **schedules}, custom_objects)
+    def _from_options(cls, inner: Optimizer, options: dict[str, Any]) -> Self:
+        options = format_1.scheduled_config(options)
+        plan = plans.from_dict(options)
+        arguments = {"offset": options["offset"], "name": options["name"], **plan.settings}
+        optimizer = cls(inner, plan.learning_rate, lr_multipliers=plan.multipliers, **arguments)
+        optimizer._state.takes_numbers = options["takes_numbers"]
+        optimizer._groups.selections = list(map(Selection.from_config, options["selections"]))
+        optimizer._state.built_with = options["built_with"] or optimizer._state.built_with
+        optimizer._state.set_run(options["run"])
+        return optimizer
+
+
+def _checked(offset: Any) -> int | Literal["saved"] | None:
+    if offset is None or isinstance(offset, str):
+        return check("offset", offset, Literal["saved"] | None)
+    step = int(check("offset", offset, Count))
+    if step > backend.LARGEST_STEP:
+        raise ValueError(f"offset must be at most {backend.LARGEST_STEP:,} here, got {step:,}.")
+    return step

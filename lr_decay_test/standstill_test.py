@@ -13,6 +13,7 @@ from absl.testing import absltest, parameterized
 import lr_decay
 from lr_decay import stateful
 from lr_decay.keras import StepScheduler
+from lr_decay.optimizers import build_optimizer
 from lr_decay_test import modes, probe
 from lr_decay_test.probe import assert_rates
 
@@ -84,7 +85,13 @@ class StandstillTest(parameterized.TestCase):
         assert_rates([moves[i] for i in (0, 1, 102)], first.get(hook, [0.5, 0.5, 0.25]))
         self.assertEmpty(self.reports())
 
-    def test_nor_is_one_long_epoch_with_a_step_scheduler(self):
+    def test_only_once_when_a_callback_reads_a_scheduler_that_the_optimizer_follows(self):
+        scheduler = stateful.ExponentialDecay(1.0, 0.5)
+        reading = keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: scheduler())
+        probe.fit(probe.model(build_optimizer("sgd", scheduler)), 2, 3, [reading])
+        self.assertLen([w for w in self.caught if "StepScheduler" in str(w.message)], 1)
+
+    def test_one_long_epoch_with_a_step_scheduler_is_not_reported(self):
         scheduler = stateful.ExponentialDecay(1.0, 0.5)
         probe.fit(probe.model(keras.optimizers.SGD(scheduler)), 110, 1, [StepScheduler(scheduler)])
         self.assertEqual((scheduler(), self.reports()), (0.5, []))

@@ -147,11 +147,13 @@ class Scheduler(LiveInTfKeras):
                 "JAX would keep this rate for good. Pass scheduler() into the function as an "
                 "argument, or in Keras use ScheduledOptimizer(optimizer, scheduler)."
             )
-        self.report_if_never_stepped()
         if in_tf_graph():
             from lr_decay.stateful import tensorflow
 
+            self._report_if_never_stepped()
             return tensorflow.rate_in_graph(self)
+        if not self._followers:  # An optimizer that follows the scheduler reports for itself.
+            self._report_if_never_stepped()
         return self.last_lr
 
     def get_lr(self) -> float:
@@ -161,7 +163,7 @@ class Scheduler(LiveInTfKeras):
         """
         return self.schedule.formula(self._epoch, PYTHON) + 0.0
 
-    def report_if_never_stepped(self) -> None:
+    def _report_if_never_stepped(self) -> None:
         """Called during a Keras `fit`, this has it warn once if an epoch passes with no `step`."""
         if self._standstill is None:
             self._standstill = standstill.Standstill(

@@ -1,13 +1,14 @@
 """Learning-rate schedules for TensorFlow and Keras.
 
-The nine `tf.compat.v1.train` decay functions live here. They and the subpackages are loaded on
-first use, so `import lr_decay` imports no framework.
+`convert` and the nine `tf.compat.v1.train` decay functions live here. They and the subpackages are
+loaded on first use, so `import lr_decay` imports no framework.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lr_decay.conversion import convert
     from lr_decay.train.functions import (
         cosine_decay,
         cosine_decay_restarts,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "convert",
     "cosine_decay",
     "cosine_decay_restarts",
     "exponential_decay",
@@ -40,7 +42,8 @@ def __getattr__(name: str) -> Any:
     if name in _SUBPACKAGES:
         return importlib.import_module(f"lr_decay.{name}")
     if name in __all__:
-        globals()[name] = getattr(importlib.import_module("lr_decay.train.functions"), name)
+        home = "conversion" if name == "convert" else "train.functions"
+        globals()[name] = getattr(importlib.import_module(f"lr_decay.{home}"), name)
         return globals()[name]
     raise AttributeError(f"module 'lr_decay' has no attribute {name!r}")
 

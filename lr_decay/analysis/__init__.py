@@ -5,9 +5,11 @@ Nothing here imports a framework, except to read TensorBoard's format.
 
 from typing import Any
 
+from lr_decay.analysis.checking import Report, check
+from lr_decay.analysis.identifying import identify
 from lr_decay.analysis.logs import Log, read_log
 
-__all__ = ["Log", "forecast", "read_log"]
+__all__ = ["Log", "Report", "check", "forecast", "identify", "read_log"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,14 @@ import numpy as np
 from lr_decay.analysis.reading import names, tabulate
 from lr_decay.analysis.reading.table import Table, Unit
 from lr_decay.schedules.arguments import AboveZero, check
+
+_HOW_TO_LOG = "log it: in Keras with LearningRateLogger, in Lightning with LearningRateMonitor."
+
+EPOCH_RULES: tuple[Callable[[Any, Any], np.ndarray], ...] = (
+    lambda epoch, length: np.floor((epoch + 1) * length + 1e-6).astype(np.int64),
+    lambda epoch, length: np.floor(epoch * length + 1e-6).astype(np.int64),
+)
+"""The step of an epoch's row, given an epoch's length: tools log at its end, or at its start."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -73,8 +82,7 @@ class Log:
         present = np.isfinite(self.rates)
         if not present.any():
             raise ValueError(
-                "the log holds no learning rate. Name its column with rate=, or log the rate: "
-                "in Keras with LearningRateLogger, in Lightning with LearningRateMonitor."
+                f"the log holds no learning rate. Name its column with rate=, or {_HOW_TO_LOG}"
             )
         return self.steps[present], self.rates[present]
 
@@ -128,7 +136,7 @@ def _from_table(table: Table, step: str | None, rate: Any, loss: Any) -> Log:
     if rate is None and loss is None:
         raise ValueError(
             f"found no learning rate among the columns {names.listed(table.names)}. "
-            "Name the column with rate=, or a loss with loss=."
+            f"Name its column with rate=, or {_HOW_TO_LOG}"
         )
     steps, unit = names.counter(table, step)
     planned = names.planned_length(table)

@@ -2,12 +2,18 @@
 
 import os
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from absl import flags
 
-from lr_decay.schedules import registry
+from lr_decay.cli import sources
+from lr_decay.config.errors import located, unknown
+from lr_decay.schedules import Length, registry
+from lr_decay.schedules.arguments import check
+from lr_decay.schedules.lengths import SIZE_OF, Measure, unquoted
+from lr_decay.schedules.sizes import Sizes
 
 _COLUMNS = ("step", "rate", "loss")
 _LOG_MARKS = rb"\b(?:step|epoch|iter|loss|lr)\b|global_step|current_steps|learning_rate\W+\["
@@ -17,6 +23,47 @@ _TYPE = re.compile(rb"\btype\W?\s*:")
 def define_steps(options: flags.FlagValues) -> None:
     text = "The run's length, such as 10000 or 90ep."
     flags.DEFINE_string("steps", None, text, flag_values=options)
+
+
+def run_length(options: flags.FlagValues, sizes: Mapping[str, Any]) -> float | None:
+    """`--steps` as a number, if it is given."""
+    if options.steps is None:
+        return None
+    length = Sizes(**sizes).steps(check("--steps", unquoted(options.steps), Length))
+    if isinstance(length, Measure):
+        raise ValueError(f"--steps {length} needs {SIZE_OF[length.unit]}=N after the schedule.")
+    return length
+
+
+def read_sizes(settings: Sequence[str]) -> dict[str, float]:
+    """Words such as steps_per_epoch=391, where they follow no schedule's file or type."""
+    for setting in settings:
+        if (key := setting.partition("=")[0]) not in SIZE_OF.values():
+            raise unknown("size", key, SIZE_OF.values())
+    return sources.read_plan(["constant", "learning_rate=0", *settings])[1]
+
+
+def define_output(options: flags.FlagValues, text: str, default: str | None = None) -> None:
+    flags.DEFINE_string("output", default, text, short_name="o", flag_values=options)
+
+
+def check_output(path: str | None, *suffixes: str) -> None:
+    if path is not None and not path.lower().endswith(suffixes):
+        raise ValueError(f"--output must end in {' or '.join(suffixes)}, got {path!r}.")
+
+
+def read_one(command: str, words: Sequence[str], options: flags.FlagValues) -> list[sources.Run]:
+    """The schedule that the words ask for or, of an optimizer's file, each of its schedules."""
+    runs = sources.read_all(words, options.steps)
+    if (count := sum(run.name == runs[0].name for run in runs)) > 1:
+        raise ValueError(f"{command} takes one schedule, got {count}. plot takes several.")
+    return runs
+
+
+def split_logs(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The words that name logs, and the rest."""
+    logs = [word for word in words if is_log(word)]
+    return logs, [word for word in words if word not in logs]
 
 
 def define_columns(options: flags.FlagValues, *roles: str) -> None:
@@ -35,7 +82,11 @@ def read_log(path: str, options: flags.FlagValues, **more: Any) -> Any:
         for role in _COLUMNS
     }
     try:
-        return analysis.read_log(path, **columns, **more)
+        log = analysis.read_log(path, **columns, **more)
+        if columns["loss"] is False:
+            with located(path):
+                log.logged_rates()
+        return log
     except ValueError as error:
         message = str(error)
         for role in _COLUMNS:

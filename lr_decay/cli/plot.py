@@ -1,34 +1,43 @@
-"""lr-decay plot SCHEDULE...
+"""lr-decay plot SCHEDULE... LOG...
 
-Draws one or several schedules as PNG or SVG.
+Draws schedules as lines and logs as dots, as PNG or SVG. Each setting that an optimizer's file
+schedules gets a panel.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from absl import flags
 
-from lr_decay import schedules
+import lr_decay
+from lr_decay.cli import options as shared
 from lr_decay.cli import sources
-from lr_decay.cli.options import define_steps
+from lr_decay.schedules import drawing
 
 
 def define_flags(options: flags.FlagValues) -> None:
-    own = {"flag_values": options}
-    define_steps(options)
-    flags.DEFINE_string("output", "schedule.png", "A .png or .svg.", short_name="o", **own)
-    flags.DEFINE_bool("log", False, "A logarithmic rate axis.", **own)
+    shared.define_steps(options)
+    shared.define_output(options, "A .png or .svg.", default="schedule.png")
+    flags.DEFINE_bool("log", False, "A logarithmic rate axis.", flag_values=options)
+    shared.define_columns(options, "step", "rate")
 
 
 def run(words: Sequence[str], options: flags.FlagValues) -> int:
-    runs = sources.read_all(words, options.steps)
-    if not options.output.lower().endswith((".png", ".svg")):
-        raise ValueError(f"--output must end in .png or .svg, got {options.output!r}.")
-    schedules.plot(
-        *(run.schedule for run in runs),
-        steps=max(run.steps for run in runs),
-        labels=[run.label for run in runs],
-        log=options.log,
-        path=options.output,
-    )
+    shared.check_output(options.output, ".png", ".svg")
+    paths, others = shared.split_logs(words)
+    logs = [shared.read_log(path, options) for path in paths]
+    planned = next((f"{log.total_steps:.0f}" for log in logs if log.total_steps), None)
+    runs = sources.read_all(others, options.steps or planned) if others or not logs else []
+    panels: dict[str, list[tuple[str, Any]]] = {}
+    for run in runs:
+        title = "learning rate" if run.name == "learning_rate" else run.name
+        panels.setdefault(title, []).append((run.label, run.schedule))
+    for path, log in zip(paths, logs):
+        if runs and log.unit != "step":
+            given = [word for word in others if word.startswith("steps_per_epoch=")][:1]
+            log = lr_decay.analysis.check(runs[0].schedule, log, **shared.read_sizes(given)).log
+        panels.setdefault("learning rate", []).append((path, log))
+    steps = None if logs and not options.steps else max((run.steps for run in runs), default=None)
+    drawing.plot_panels(panels, steps, options.log, options.output)
     print(f"Wrote {options.output}")
     return 0

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from absl import flags
 
-from lr_decay.cli import sources
-from lr_decay.cli.options import define_steps
+from lr_decay.cli.options import define_steps, read_one
 
 _ROWS_PER_WRITE = 2**14
 
@@ -21,9 +20,9 @@ def define_flags(options: flags.FlagValues) -> None:
 
 
 def run(words: Sequence[str], options: flags.FlagValues) -> int:
-    run, *others = sources.read_all(words, options.steps)
-    if others:
-        raise ValueError(f"table takes one schedule, got {1 + len(others)}. plot takes several.")
+    run = read_one("table", words, options)[0]
+    if run.name != "learning_rate":
+        raise ValueError(f"{run.label} has no learning_rate.")
     sys.stdout.write("step,learning_rate\n")
     steps = range(0, run.steps, min(options.every, run.steps))
     for first in range(0, len(steps), _ROWS_PER_WRITE):

@@ -13,6 +13,7 @@ COMMANDS = {
     "show": ("SCHEDULE | LOG", "phases, peak and curve; of a log, the schedule it followed"),
     "table": ("SCHEDULE", "CSV with the columns step and learning_rate"),
     "plot": ("SCHEDULE... LOG...", "a picture of one or several"),
+    "check": ("SCHEDULE LOG", "whether a run got the planned rates, and if not, why"),
     "forecast": ("LOG... --steps N", "the loss that other schedules would reach"),
 }
 

@@ -8,6 +8,7 @@ from lr_decay.schedules.cosine import Cosine, CosineRestarts, LinearCosine, Nois
 from lr_decay.schedules.cyclic import Cyclic, OneCycle
 from lr_decay.schedules.decays import Exponential, InverseSqrt, InverseTime, NaturalExp, Power
 from lr_decay.schedules.drawing import plot
+from lr_decay.schedules.interpolated import Interpolated
 from lr_decay.schedules.piecewise import PiecewiseConstant
 from lr_decay.schedules.ramps import Constant, Linear, Polynomial, Ramp, Rex
 from lr_decay.schedules.recipes import warmup_cosine, warmup_linear, warmup_stable_decay
@@ -22,6 +23,7 @@ __all__ = [
     "Cyclic",
     "Exponential",
     "Factor",
+    "Interpolated",
     "InverseSqrt",
     "InverseTime",
     "Length",

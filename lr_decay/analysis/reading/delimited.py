@@ -63,7 +63,7 @@ def _find_header(head: str, named: Sequence[str]) -> tuple[str, int]:
                 known = names.count_roles(row) + len(wanted & {c.strip().lower() for c in row})
                 below = next((later for later in rows[index + 1 :] if any(later)), [])
                 heads_numbers = len(below) <= len(row) and any(map(_is_number, below))
-                found.append((known + heads_numbers, heads_numbers, -index, separator))
+                found.append((2 * known + heads_numbers, heads_numbers, -index, separator))
     score, _, line, separator = max(found, key=lambda f: f[:3], default=(0, 0, 0, ""))
     if not score:
         raise ValueError(
@@ -109,7 +109,7 @@ def _data_rows(rows: list[list[str]], width: int) -> list[list[str]]:
 def _distinct(titles: list[str]) -> list[str]:
     seen: dict[str, int] = {}
     for title in titles:
-        seen[title if title not in seen else f"{title} ({len(seen) + 1})"] = 1
+        seen[title if title not in seen else f"column {len(seen) + 1} - {title}"] = 1
     return list(seen)
 
 

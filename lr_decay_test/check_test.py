@@ -69,7 +69,7 @@ class CheckTest(parameterized.TestCase):
         self.assertEqual(report.error, 0)
 
     @parameterized.product(
-        (dict(total=1000, word="shorter"), dict(total=4000, word="longer")), refit=[True, False]
+        ({"total": 1000, "word": "shorter"}, {"total": 4000, "word": "longer"}), refit=[True, False]
     )
     def test_another_length(self, total, word, refit):
         steps = np.arange(10, total + 1, 10)

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -19,8 +20,8 @@ COMMAND = [sys.executable, "-m", "lr_decay"]
 LINE = "linear start=1 end=0 steps=4"
 
 
-def run(line):
-    output, errors = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
+def run(line, encoding="utf-8"):
+    output, errors = io.TextIOWrapper(io.BytesIO(), encoding), io.StringIO()
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
         status = cli.main(line.split())
     output.seek(0)
@@ -77,6 +78,48 @@ class CommandTest(parameterized.TestCase):
         self.assertEqual(run(f"plot {LINE}")[0], 0)
         self.assertStartsWith(Path("schedule.png").read_bytes(), b"\x89PNG")
 
+    def test_show_and_plot_draw_every_schedule_of_an_optimizer(self):
+        Path("o.yaml").write_text(
+            "{name: sgd, total_steps: 100, learning_rate: {type: warmup_cosine, peak: 1},"
+            " momentum: {type: linear, start: 0.95, end: 0.85, steps: 30%}}"
+        )
+        self.assertRegex(run("show o.yaml")[1], r"(?s)learning_rate: warm.*momentum: Linear.*0.85")
+        self.assertEqual(run("plot o.yaml -o o.svg")[0], 0)
+        self.assertRegex(Path("o.svg").read_text(), "(?s)learning rate.*momentum")
+
+    def test_an_ascii_curve_where_braille_cannot_be_printed(self):
+        text = run(f"show {LINE}", "cp1252")[1]
+        self.assertTrue(text.isascii() and "?" not in text and text.count(".") > 50, text)
+
+    def test_version_and_a_commands_help(self):
+        self.assertRegex(run("--version")[1], r"lr-decay \d+\.\d+")
+        self.assertRegex(run("check --help")[1], "(?s)Exits with 0.*--rate-column")
+
+    def test_check(self):
+        Path("log.csv").write_text("step,eta\n1,1\n2,0.75\n3,0.5\n4,0.25\n")
+        status, text, _ = run(f"check {LINE} log.csv --rate-column eta -o both.svg")
+        self.assertEqual((status, text[:3], Path("both.svg").exists()), (0, "OK:", True))
+        status, text, _ = run("check log.csv linear start=2 end=0 steps=4 --rate-column eta")
+        self.assertEqual((status, "scaled by 0.5" in text, text.count("x")), (1, True, 5))
+        self.assertIn("planned longer", run(f"check {LINE} log.csv --rate-column eta --steps 9")[1])
+        self.assertEqual(run(f"plot {LINE} log.csv --rate-column eta -o both.svg")[0], 0)
+        self.assertIn("log.csv", Path("both.svg").read_text())
+        status, _, errors = run(f"check {LINE} log.csv")
+        self.assertEqual((status, "'eta'. Name its column with --rate-column" in errors), (2, True))
+
+    def test_show_writes_the_recipe_of_a_log(self):
+        recipe = "warmup_cosine peak=3e-4 total_steps=5000 warmup_steps=400"
+        Path("log.csv").write_text(run(f"table {recipe} --every 50")[1])
+        self.assertIn("largest error in 100 rates", run("show log.csv -o found.yaml")[1])
+        self.assertEqual(config.load("found.yaml"), schedules.warmup_cosine(3e-4, 5000, 400))
+        self.assertEqual(run("check found.yaml log.csv")[0], 0)
+
+    def test_a_closed_stdout_is_quiet_and_keeps_the_verdict(self):
+        Path("log.csv").write_text("step,lr\n1,9\n2,9\n")
+        command = shlex.join([*COMMAND, "check", *LINE.split(), "log.csv"])
+        result = subprocess.run(f"{command} >&-", shell=True, stderr=subprocess.PIPE)
+        self.assertEqual((result.returncode, result.stderr), (1, b""))
+
     def test_help_lists_types_and_arguments(self):
         self.assertRegex(run("--help")[1], r"cosine +learning_rate decay_steps \[alpha=0.0\]")
 
@@ -94,6 +137,9 @@ class CommandTest(parameterized.TestCase):
         (f"table {LINE} --steps -1", "--steps must be"),
         (f"plot {LINE} -o s.txt", "must end in .png or .svg"),
         (f"plot {LINE} -o nowhere/s.png", "No such file"),
+        (f"check {LINE}", "takes a schedule and a log"),
+        (f"check {LINE} missing.csv", "missing.csv: No such file"),
+        (f"show {LINE} -o s.yaml", "only with a log"),
         ("show own --import no_such_module", "no_such_module"),
     )
     def test_a_mistake_is_one_line_and_a_failure(self, line, message):

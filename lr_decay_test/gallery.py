@@ -43,6 +43,7 @@ SCHEDULES = {
     "warmup_linear": s.warmup_linear(0.1, 147, "10%", end=0.01),
     "rex": s.Rex(0.1, 147, alpha=0.1),
     "power": s.Power(0.1, 49),
+    "interpolated": s.Interpolated([3, 49, 98.5, 147], [0.01, 0.1, 0.05, 0.02]),
     "chain": _COSINE.then(s.Constant(0.02), at=49).then(_COSINE.warmup(3), at=98.5),
     "long_chain": s.Chain(
         [

@@ -139,13 +139,13 @@ def _from_table(table: Table, step: str | None, rate: Any, loss: Any) -> Log:
             f"Name its column with rate=, or {_HOW_TO_LOG}"
         )
     steps, unit = names.counter(table, step)
-    planned = names.planned_length(table)
+    absent = np.full(table.length, np.nan)
     return Log(
         steps,
-        rates=None if rate is None else table.column(rate),
-        losses=None if loss is None else table.column(loss),
+        rates=absent if rate is None else table.column(rate),
+        losses=absent if loss is None else table.column(loss),
         validation=loss is not None and names.is_validation(loss),
-        total_steps=planned,
+        total_steps=names.planned_length(table),
         unit=unit,
         steps_per_epoch=table.steps_per_epoch,
     )

@@ -77,7 +77,7 @@ def read_log(path: str, options: flags.FlagValues, **more: Any) -> Any:
     """The log at `path`, with the columns that flags name. A loss is read if it has a flag."""
     from lr_decay import analysis
 
-    columns = {
+    columns: dict[str, Any] = {
         role: options[f"{role}-column"].value if f"{role}-column" in options else False
         for role in _COLUMNS
     }

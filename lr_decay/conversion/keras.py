@@ -63,10 +63,18 @@ def unwrapped(thing: Any) -> Any:
     if hasattr(thing, "optimizers"):
         raise ValueError("A MultiOptimizer has no one rate. Convert one of its `optimizers`.")
     if hasattr(thing, "apply_gradients"):
-        # Keras's `learning_rate` is a schedule's present value. `_learning_rate` is the schedule.
-        names = ("scheduler", "schedule", "inner_optimizer", "_learning_rate", "learning_rate")
-        return next(held for name in names if (held := getattr(thing, name, None)) is not None)
+        held = (getattr(thing, name, None) for name in ("scheduler", "schedule", "inner_optimizer"))
+        return next((inner for inner in held if inner is not None), None) or _rate_of(thing)
     return thing.numpy()[()] if hasattr(thing, "assign") else thing
+
+
+def _rate_of(optimizer: Any) -> Any:
+    from lr_decay.optimizers.internals.keras_private import rate_source
+
+    try:
+        return rate_source(optimizer)
+    except AttributeError:  # The legacy optimizers of tf_keras hand out their schedule.
+        return optimizer.learning_rate
 
 
 def optimizer_in_file(path: Path) -> Mapping[str, Any]:

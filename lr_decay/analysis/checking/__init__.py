@@ -61,6 +61,7 @@ def _judge(placed: Placed, log: Log) -> Report:
     lags = np.r_[match.lags, np.full(len(rows) - match.rows, match.lags[-1] if match.rows else 0)]
     planned = plan(np.maximum(rows.steps - lags, 0))
     first, notes = None, list(placed.notes)
+    cause: str | None
     if match.rows < len(rows):
         first, cause = match.rows, causes.diagnose(placed, match)
     elif cause := causes.scaled_within_rounding(rows, planned):

@@ -240,7 +240,7 @@ def _stretches(rows: Rows, planned: np.ndarray) -> Iterator[tuple[int, int, floa
         low, high = ((rows.rates + side * rows.tolerance) / usable for side in (-1, 1))
     for _ in range(_MAX_CUTS):
         floor, ceiling = np.maximum.accumulate(low[start:]), np.minimum.accumulate(high[start:])
-        count = np.count_nonzero(floor <= ceiling)
+        count = int(np.count_nonzero(floor <= ceiling))
         if not count or ceiling[count - 1] > 1e6:
             return
         middle, half = (ceiling[count - 1] + np.array([1, -1]) * floor[count - 1]) / 2

@@ -73,9 +73,9 @@ def _needs(sizes: frozenset[str] | set[str]) -> ValueError:
 
 
 def _agreeing(plan: Schedule, rows: Rows) -> tuple[int, float]:
-    """How many first rows agree with the plan; then how alike the shapes are, at any scale."""
-    planned = plan(np.maximum(rows.steps - 1, 0))
-    return skips.match(plan, rows, 0).rows, float(_likeness(planned, rows.rates))
+    """How many first rows agree with the plan; then whether all do at another scale."""
+    likeness = max(_likeness(plan(np.maximum(rows.steps - n, 0)), rows.rates) for n in (0, 1))
+    return skips.match(plan, rows, 0).rows, max(float(likeness), 0.9999)
 
 
 def _likeness(planned: np.ndarray, rates: np.ndarray) -> np.ndarray:

@@ -90,7 +90,7 @@ class Rounding:
         for name in dict.fromkeys(order):
             if name in fit.values and name not in pinned:
                 value = fit.values[name]
-                tried = [DEFAULTS[name]] if name in DEFAULTS else []
+                tried: list[float] = [DEFAULTS[name]] if name in DEFAULTS else []
                 tried += [round(value)] if name == "lag" else []
                 tried += [short for short in roundings(value) if short > 0]
                 fit = self._first_that_fits(fit, pinned, name, tried) or fit

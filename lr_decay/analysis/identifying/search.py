@@ -34,7 +34,8 @@ class Search:
 
     def exact(self) -> Found | None:
         """The shortest schedule that fits, where round numbers and then exactness come first."""
-        ranked, patience = [], _PATIENCE
+        ranked: list[tuple[int, float, int, Candidate]] = []
+        patience = _PATIENCE
         for found in self._candidates():
             for candidate in found:
                 errors = self.rows.within(1.0).misfit(candidate.schedule, candidate.lag)
@@ -140,7 +141,7 @@ def _on_whole_steps(family: Family, values: Values, rows: Rows, reach: int) -> S
             errors = np.abs(family(trial)(near) - rows.rates[:, None]).min(axis=1)
         except ValueError:
             return np.inf
-        return np.count_nonzero(errors > rows.tolerance)
+        return int(np.count_nonzero(errors > rows.tolerance))
 
     moves = sorted(range(-2 * reach, 2 * reach + 1), key=abs)
     for name in [name for name in LENGTHS if name in values] * 2:

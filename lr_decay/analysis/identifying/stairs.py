@@ -23,7 +23,7 @@ def first_stair(rows: Rows) -> Rows:
 
 def _rises_smoothly(rows: Rows) -> bool:
     rise = rows.rates[: rows.top[0] + 1]
-    return len(rise) > 1 and np.count_nonzero(np.diff(rise)) > 0.6 * (len(rise) - 1)
+    return len(rise) > 1 and int(np.count_nonzero(np.diff(rise))) > 0.6 * (len(rise) - 1)
 
 
 def stairs(rows: Rows, head: Candidate) -> Iterator[Candidate]:

@@ -54,7 +54,7 @@ def _flat(row: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _from_columns(data: Mapping[Any, Any]) -> Table:
-    columns = {
+    columns: dict[str, Any] = {
         str(name): list(values.values()) if isinstance(values, Mapping) else values
         for name, values in data.items()
         if isinstance(values, Sized) and not isinstance(values, str)
@@ -79,9 +79,15 @@ def _from_history(history: Any) -> Table:
     batches = (history.params or {}).get("steps")
     optimizer = getattr(history.model, "optimizer", None)
     if batches and history.epoch and optimizer is not None:
-        # Keras counts batches, of which an update takes several when gradients are merged.
-        updates = max(int(optimizer.iterations.numpy()), 1)
-        merged = max(round(batches * (history.epoch[-1] + 1) / updates), 1)
+        merged = _batches_per_update(optimizer)
         table.steps_per_epoch = batches / merged
         table.total_steps = history.params["epochs"] * batches // merged
     return table
+
+
+def _batches_per_update(optimizer: Any) -> int:
+    if not hasattr(optimizer, "gradient_accumulation_steps"):  # As in tf_keras.
+        return 1
+    from lr_decay.keras.batching import Batching  # Whoever has a History has loaded Keras.
+
+    return Batching.of(optimizer).per_update

@@ -229,10 +229,10 @@ class DecayTest(absltest.TestCase):
         optimizer.summary(self.model, (printed := []).append)
         self.assertFalse(optimizer.built)
         for row in [
-            "attention +4 +64 +0.1 +0.004\n +query/kernel, key/kernel",
-            "attention +4 +16 +0.1 +none\n +query/bias",
+            "attention +4 +64 +0.1 +0.004 +query/kernel, key/kernel",
+            "attention +4 +16 +0.1 +none +query/bias",
             "norm +1 +4 +0.2 +none",
-            r"\(the rest\) +1 +20 +1 +0.004\n +head/kernel",
+            r"\(the rest\) +1 +20 +1 +0.004 +head/kernel",
             "head/bias +1 +5 +scheduled +none",
         ]:
             self.assertRegex(printed[0], row)

@@ -4,7 +4,6 @@ import contextlib
 import io
 import warnings
 from argparse import Namespace
-from pathlib import Path
 
 import hypothesis
 import keras
@@ -17,7 +16,7 @@ from lr_decay import config, schedules, stateful
 from lr_decay.keras import FitToRun, KerasSchedule, StepScheduler, cool_down
 from lr_decay.optimizers import ScheduledOptimizer, Strategy, build_optimizer
 from lr_decay.schedules import Constant, Cosine, Exponential, Linear
-from lr_decay_test import probe
+from lr_decay_test import probe, recipe_file
 from lr_decay_test.probe import InFolder, Interrupt, assert_rates, at_epoch
 
 WHOLE_RUN = Linear(1.0, 0.0, "100%")
@@ -74,11 +73,10 @@ class SizesTest(InFolder):
         assert_rates(fit(model, 8, run={"tokens_per_batch": 500}), line(4))
 
     def test_one_recipe_file_ends_its_curve_at_any_batch_size(self):
-        recipe = config.load(Path(__file__).parents[1] / "examples" / "recipe.yaml")
+        recipe = config.load(recipe_file.PATH)
         for batch_size, merge in [(1, 1), (3, 1), (1, 2), (3, 2)]:
             moves = fit(sgd(recipe, merge), 60 // batch_size, 2, batch_size=batch_size)
-            total = 120 // batch_size // merge
-            wanted = schedules.warmup_cosine(3e-4, total, round(0.05 * total))(np.arange(1, total))
+            wanted = recipe_file.rates(120 // batch_size // merge)[1:]
             np.testing.assert_allclose(moves, wanted, rtol=0, atol=2e-9)
 
     def test_validation_split_and_steps_per_execution(self):

@@ -44,11 +44,14 @@ class WritesTest(parameterized.TestCase):
             (lambda: setattr(optimizer, "learning_rate", 0.5), "set_schedule"),
             (lambda: setattr(optimizer, "schedule", LINE), "set_schedule"),
             (lambda: setattr(optimizer, "weight_decay", 0.5), "is scheduled"),
+            (lambda: setattr(optimizer, "max_grad_norm", 2), "would be ignored.*max_norm"),
+            (lambda: setattr(optimizer, "lr", 0.5), "would be ignored.*learning_rate"),
             (lambda: setattr(optimizer, "offset", 5), "fixed"),
             (lambda: setattr(optimizer, "momentum", 0.5), "once the optimizer is built"),
             (lambda: setattr(optimizer, "use_ema", True), "once the optimizer is built"),
         ]:
             self.assertRaisesRegex((TypeError, ValueError, AttributeError), message, write)
+        self.assertEqual(optimizer.weight_decay, LINE)
 
     def test_a_plain_number_works_with_keras_own_callbacks(self):
         halve = keras.callbacks.LearningRateScheduler(lambda _, rate: rate / 2)

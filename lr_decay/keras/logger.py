@@ -59,7 +59,8 @@ class LearningRateLogger(keras.callbacks.Callback):
             running.end_batches_in_order()
         running.add_hooks(self, first, last=last)
         running.keep_logged_rate_in_tensorboard()
-        self._places = {id(v): place for place, v in enumerate(self.model.optimizer.variables)}
+        variables = getattr(self.model.optimizer, "variables", ())
+        self._places = {id(variable): place for place, variable in enumerate(variables)}
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         if logs is not None and not self._has_hooks:  # Called by hand, with no list.

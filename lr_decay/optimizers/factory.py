@@ -41,9 +41,7 @@ def _is_optimizer_class(kind: Any) -> bool:
 _KERAS_CLASSES: dict[str, type[Optimizer]] = {
     name.lower(): kind
     for name, kind in vars(keras.optimizers).items()
-    if isinstance(kind, type)
-    and issubclass(kind, keras.Optimizer)
-    and not name.endswith("Optimizer")
+    if _is_optimizer_class(kind) and not name.endswith("Optimizer")
 } | {"momentum": keras.optimizers.SGD}
 _REPLACED = {
     "gradient_accumulation_steps": "Strategy(gradient_merge_steps=...)",

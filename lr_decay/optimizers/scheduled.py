@@ -174,6 +174,11 @@ class ScheduledOptimizer(MetaOptimizer):
         """Takes the rate from `scheduler`, as a model loaded from a `.keras` file must be told."""
         self.state.follow(scheduler)
 
+    def __getattr__(self, name: str) -> Any:
+        if "_state" in vars(self) and name in self._state.plan.settings:
+            return self.plan.settings[name]
+        return super().__getattr__(name)
+
     def __setattr__(self, name: str, value: Any) -> None:
         if self._is_setting_up or name.startswith("_"):
             super().__setattr__(name, value)

@@ -9,11 +9,11 @@ from typing import Any
 import keras
 
 from lr_decay.optimizers.internals import keras_private
-from lr_decay.optimizers.internals.selection import short_path
+from lr_decay.optimizers.internals.selection import LayerPattern, short_path
 from lr_decay.schedules import Schedule
 from lr_decay.schedules.plan import Plan
 
-_HEADER = ("group", "variables", "parameters", "rate factor", "weight decay")
+_HEADER = ("group", "variables", "parameters", "rate factor", "weight decay", "names")
 
 
 def table(
@@ -29,26 +29,27 @@ def table(
         decay = None if position in spared else _decay_of(variable, optimizer, plan)
         groups[key, _shown(decay) if decay else "none"].append(variable)
 
-    rows, names = [_HEADER], [""]
+    factors = {f"factor of {_label(key)}": factor for key, factor in plan.multipliers.items()}
+    scheduled = {"learning_rate": plan.learning_rate, **plan.settings, **factors}
+    lines = [type(optimizer).__name__]
+    lines += [f"{name}: {s!r:.200}" for name, s in scheduled.items() if isinstance(s, Schedule)]
+
+    rows = [_HEADER]
     for (key, decay), members in groups.items():
         size = sum(math.prod(variable.shape) for variable in members)
-        label = getattr(getattr(key, "layer", None), "name", key) or "(the rest)"
         factor = _shown(plan.multipliers[key] if key else 1)
-        rows.append((label, f"{len(members):,}", f"{size:,}", factor, decay))
-        listed = ", ".join(map(short_path, members))
-        names.append(
-            textwrap.fill(listed, 96, initial_indent="    ", subsequent_indent="    ", max_lines=4)
-        )
+        first, *more = textwrap.wrap(", ".join(map(short_path, members)), 48, max_lines=4)
+        rows.append((_label(key), f"{len(members):,}", f"{size:,}", factor, decay, first))
+        rows += [("", "", "", "", "", names) for names in more]
     widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = [
-        f"{type(optimizer).__name__}",
-        *(f"{n}: {s!r:.200}" for n, s in plan.named().items()),
-        "",
-    ]
-    for (label, *cells), listed in zip(rows, names):
-        lines.append("  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
-        lines += filter(None, [listed])
+    lines.append("")
+    for label, *cells, names in rows:
+        lines.append("  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), names]))
     return "\n".join(lines)
+
+
+def _label(key: str | None) -> str:
+    return key.layer.name if isinstance(key, LayerPattern) else key or "(the rest)"
 
 
 def _decay_of(variable: Any, optimizer: keras.optimizers.Optimizer, plan: Plan) -> Any:

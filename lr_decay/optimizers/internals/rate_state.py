@@ -48,8 +48,8 @@ class RateState(abc.ABC):
         self._cut_floor = _scalar("floor", 0.0, self.dtype)
         self._plateau = Text("note", 512, self._on_load)
         self._held_rate = _scalar("held_rate", 0.0, self.dtype)
-        self._scheduler_state = Text("scheduler_state", 8192, self._on_load)
-        self._record = Text("record", 4096, self._on_load)
+        self._scheduler_state = Text("scheduler_state", 2048, self._on_load)
+        self._record = Text("record", 1024, self._on_load)
 
         self.built_offset, self._built_schedule = offset, plan.learning_rate
         self.built_with = resuming.describe(scheduler or plan.learning_rate)

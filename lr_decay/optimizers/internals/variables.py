@@ -19,7 +19,8 @@ def as_bytes(data: Any) -> np.ndarray:
 
 
 def from_bytes(array: np.ndarray) -> Any:
-    return json.loads(array.astype(np.uint8).tobytes().rstrip(b"\0") or "{}")
+    """From one byte or four in each element. JSON has no zero bytes of its own."""
+    return json.loads(array.astype("<i4").tobytes().replace(b"\0", b"") or "{}")
 
 
 class Text(keras.Variable):
@@ -30,7 +31,7 @@ class Text(keras.Variable):
     """
 
     def __init__(self, name: str, size: int, on_load: Callable[[], None]) -> None:
-        # An int for each byte, since workers cannot broadcast a uint8 variable.
+        # Four bytes to an int, since workers cannot broadcast a uint8 variable.
         super().__init__("zeros", (size,), "int", trainable=False, name=name)
         self.loaded_by: Route | None = None
         self._on_load = on_load
@@ -44,10 +45,10 @@ class Text(keras.Variable):
 
     def write(self, data: dict[str, Any], *shorter: dict[str, Any]) -> None:
         """The variable gets the first form that fits. Keras's own files get `data` whole."""
-        padded = np.zeros(tuple(self.shape), np.int32)
+        padded = np.zeros(4 * self.shape[0], np.uint8)
         text = next(t for t in map(as_bytes, (data, *shorter, {})) if len(t) <= len(padded))
         padded[: len(text)] = text
-        backend.assign_now(self, padded)
+        backend.assign_now(self, padded.view("<i4"))
         self._data = data
 
     def load(self, route: Route, data: dict[str, Any] | None = None) -> None:

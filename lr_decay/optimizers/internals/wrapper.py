@@ -1,6 +1,7 @@
 """An optimizer around another, which answers for the whole nest."""
 
 import functools
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -74,16 +75,28 @@ class Wrapper(keras_private.SharesMovingAverages, Optimizer):
         elif name in settings.parameters_of(type(self)) and name != "name":
             super().__setattr__(name, value)
             self._traces.outdate()
-        elif name in vars(self) or not self._is_inner_setting(name):
+        elif name in vars(self):
             super().__setattr__(name, value)
-        else:
+        elif self._is_inner_setting(name):
             self._set_inner(name, value)
             if name == "loss_scale_factor" and value is None:
                 self._replace_keras_loss_scaling()
+        elif isinstance(value, numbers.Real) and type(self).__module__.startswith("lr_decay."):
+            raise AttributeError(
+                f"No optimizer in this nest has a setting {name!r}, so the value would be ignored. "
+                f"They have: {', '.join(sorted(self._all_settings()))}."
+            )
+        else:
+            super().__setattr__(name, value)
 
     def _is_inner_setting(self, name: str) -> bool:
-        offered = (name in wrapper._settable() for wrapper in self._wrappers[1:])
-        return name in settings.settings_of(type(nest_of(self)[-1])) or any(offered)
+        return name in self._all_settings() or name in vars(nest_of(self)[-1])
+
+    def _all_settings(self) -> set[str]:
+        own = {name for wrapper in self._wrappers for name in wrapper._settable()}
+        return (
+            own - {"inner_optimizer", "name"} | settings.settings_of(type(nest_of(self)[-1])).keys()
+        )
 
     def _settable(self) -> list[str]:
         """The names under which a wrapper further out hands writes on to this one."""

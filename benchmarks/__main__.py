@@ -7,7 +7,7 @@ import statistics
 import sys
 import warnings
 
-GROUPS = ["functions", "calls", "updates", "steppers", "tools"]
+GROUPS = ["functions", "calls", "binding", "updates", "fits", "steppers", "tools", "logs"]
 
 
 def main(names: list[str]) -> None:

@@ -21,7 +21,10 @@ THEIRS = stock.CosineDecay(0.0, 50_700, warmup_target=1e-3, warmup_steps=1300)
 @functools.cache
 def _model(count):
     rng = np.random.default_rng(0)
-    weights = [keras.Variable(rng.normal(size=(32, 32)), dtype="float32") for _ in range(count)]
+    weights = [
+        keras.Variable(rng.normal(size=(32, 32)), dtype="float32", name=f"group_{i % 12}_{i}")
+        for i in range(count)
+    ]
     return weights, [tf.Variable(np.float32(rng.normal(size=(32, 32)))) for _ in range(count)]
 
 
@@ -110,6 +113,55 @@ def gradient_merge():
     return _rows("AdamW", ours, "Keras", theirs, [6, 60], calls=4)
 
 
+def _grouped():
+    return build_optimizer(
+        "adamw",
+        OURS,
+        weight_decay=schedules.Linear(0.1, 0.01, 52_000),
+        beta_1=schedules.Linear(0.95, 0.85, 15_000),
+        lr_multipliers={f"^group_{group}_": 0.8**group for group in range(12)},
+    )
+
+
+def _multi_optimizer():
+    def one(group):
+        rate = stock.CosineDecay(0.0, 50_700, warmup_target=0.8**group / 1e3, warmup_steps=1300)
+        return AdamW(rate, weight_decay=0.1)
+
+    others = {f"group_{group}_.*": one(group) for group in range(1, 12)}
+    return keras.optimizers.MultiOptimizer(keras.optimizers.OptimizerMap(one(0), others))
+
+
+def groups():
+    """12 groups and two scheduled settings, beside one rate for all and Keras's MultiOptimizer"""
+    one_rate = functools.partial(build_optimizer, "adamw", OURS, weight_decay=0.1)
+    yield from _rows("AdamW", _grouped, "one rate", one_rate, [60, 300])
+    yield from _rows("AdamW", _grouped, "MultiOptimizer", _multi_optimizer, [60])
+
+
+def sparse():
+    """SGD on 256 rows of a 1,000,000 x 64 table, in a graph, beside plain SGD"""
+    table = keras.Variable(np.zeros((1_000_000, 64), "float32"), name="table")
+    rng = np.random.default_rng(0)
+    rows, values = tf.Variable(rng.integers(10**6, size=256)), tf.Variable(tf.ones((256, 64)))
+
+    def update(optimizer):
+        def apply():
+            gradient = tf.IndexedSlices(values + 0, rows + 0, tf.constant([10**6, 64], tf.int64))
+            optimizer.apply([gradient], [table])
+
+        optimizer.build([table])
+        return tf.function(apply).get_concrete_function()
+
+    for case, options in {
+        "a multiplier": {"lr_multipliers": {"table": 0.1}},
+        "a scheduled multiplier": {"lr_multipliers": {"table": schedules.Linear(0, 1, 500)}},
+        "max_grad_norm": {"max_grad_norm": 1.0},
+    }.items():
+        ours = update(build_optimizer("sgd", OURS, **options))
+        yield compare(case, ours, {"plain": update(SGD(0.1))}, 41)
+
+
 BENCHMARKS = [
     control,
     scheduled,
@@ -117,4 +169,6 @@ BENCHMARKS = [
     keras_schedule_call,
     factory,
     gradient_merge,
+    groups,
+    sparse,
 ]

@@ -5,16 +5,16 @@ import keras
 import tensorflow as tf
 
 import lr_decay
-from lr_decay.keras import KerasSchedule, LearningRateLogger
+from lr_decay.keras import FitToRun, LearningRateLogger
+from lr_decay.optimizers import build_optimizer
 from lr_decay.schedules import Cosine
 
 EPOCHS = 10
-TOTAL_STEPS = EPOCHS * digits.STEPS_PER_EPOCH
 
 
 def with_fit():
     model = digits.classifier()
-    optimizer = keras.optimizers.SGD(KerasSchedule(Cosine(0.2, TOTAL_STEPS)), momentum=0.9)
+    optimizer = build_optimizer("momentum", Cosine(0.2, "100%"))
     model.compile(optimizer, digits.LOSS, metrics=["accuracy"])
     history = model.fit(
         digits.X_TRAIN,
@@ -22,7 +22,7 @@ def with_fit():
         digits.BATCH_SIZE,
         EPOCHS,
         validation_data=(digits.X_TEST, digits.Y_TEST),
-        callbacks=[LearningRateLogger()],
+        callbacks=[FitToRun(), LearningRateLogger()],
         verbose=0,
     ).history
     return history["learning_rate"], history["val_accuracy"]
@@ -30,7 +30,7 @@ def with_fit():
 
 def with_loop():
     model, global_step = digits.classifier(), tf.Variable(0, dtype=tf.int64)
-    learning_rate = lr_decay.cosine_decay(0.2, global_step, TOTAL_STEPS)
+    learning_rate = lr_decay.cosine_decay(0.2, global_step, EPOCHS * digits.STEPS_PER_EPOCH)
     optimizer = keras.optimizers.SGD(learning_rate, momentum=0.9)
 
     @tf.function

@@ -5,8 +5,7 @@ from pathlib import Path
 import digits
 import tensorflow as tf
 
-from lr_decay import config
-from lr_decay.keras import LearningRateLogger
+from lr_decay.keras import FitToRun, LearningRateLogger
 from lr_decay.optimizers import load_optimizer, nest_of
 
 FILE = Path(__file__).with_name("optimizer.yaml")
@@ -15,14 +14,11 @@ FILE = Path(__file__).with_name("optimizer.yaml")
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
-merged = config.read(FILE)["strategy"]["gradient_merge_steps"]
 with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
     model = digits.classifier()
-    model.compile(
-        load_optimizer(FILE, steps_per_epoch=digits.STEPS_PER_EPOCH // merged), digits.LOSS
-    )
+    model.compile(load_optimizer(FILE), digits.LOSS)
 print(" > ".join(type(member).__name__ for member in nest_of(model.optimizer)))
 
-callbacks = [LearningRateLogger()]
+callbacks = [FitToRun(), LearningRateLogger()]
 model.fit(digits.X_TRAIN, digits.Y_TRAIN, digits.BATCH_SIZE, 12, verbose=2, callbacks=callbacks)
 print(f"Test accuracy: {digits.accuracy(model):.1%}")

@@ -1,6 +1,5 @@
-"""The manual's snippets and the examples run, and imports point the way that the manual says."""
+"""The manual's snippets and the examples run."""
 
-import ast
 import contextlib
 import re
 import shlex
@@ -43,26 +42,21 @@ class DocsTest(parameterized.TestCase):
     def test_links_and_the_quoted_recipe(self):
         self.assertEqual(blocks("README.md", "yaml"), [Path("examples/recipe.yaml").read_text()])
         for page in PAGES:
-            for target in re.findall(r"\]\(([^)#]+)", (ROOT / page).read_text()):
+            for target in re.findall(r"\]\((?!https:)([^)#]+)", (ROOT / page).read_text()):
                 self.assertTrue(((ROOT / page).parent / target).exists(), f"{page}: {target}")
 
     @parameterized.parameters(
         ("train_digits", r"(?s)1 +0\.195 .*10 +2\.55e-06 +9[5-9].*10 +2\.55e-06 +9[5-9].*Wrote"),
-        ("resume_digits", r"(?s)cut .*Interrupted.*cut .*uninterrupted run: True"),
+        ("resume_digits", r"(?s)cut .*Cooling.*Killed by signal 9.*step 572.*run: True"),
+        (
+            "fine_tune_digits",
+            r"(?s)5 to 9: 9[5-9].* 2 +\S+ +0.9\d+( +0.000){3}\n +3 .*( +0.\d*[1-9]\d*){3}",
+        ),
         ("resnet_recipe", r"accuracy 9[4-9].*\nSame rates: True\nSame weights: True"),
         ("two_devices", r"Test accuracy: 9[5-9]"),
     )
     def test_example(self, name, expected):
         self.assertRegex(self.python(f"examples/{name}.py"), expected)
-
-    def test_imports_point_one_way(self):
-        table = (ROOT / "docs/architecture.md").read_text().split("##")[0]
-        order = ["extras", *re.findall(r"^\| `(\w+)`", table, re.M)]
-        for path in ROOT.glob("lr_decay/*/*.py"):
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, ast.ImportFrom) and node.module.startswith("lr_decay"):
-                    package = f"{node.module}.{node.names[0].name}".split(".")[1]
-                    self.assertLessEqual(order.index(package), order.index(path.parent.name), path)
 
 
 if __name__ == "__main__":

@@ -6,14 +6,18 @@ from setuptools import find_packages, setup
 
 EXTRAS = {
     "plot": ["matplotlib>=3.8"],
-    "torch": ["torch>=2.2"],
+    "torch": ["torch>=2.3"],
+    "jax": ["jax>=0.4.38"],
     "paddle": ["paddlepaddle>=3.0"],
     "tf-keras": ["tf_keras"],
+    "transformers": ["accelerate", "torch>=2.3", "transformers>=5"],
+    "lightning": ["lightning>=2.6"],
+    "tensorboard": ["tensorboard"],
     "examples": ["matplotlib>=3.8", "scikit-learn"],
 }
+TEST_TOOLS = [*EXTRAS["examples"], "hypothesis", "mpmath", "pytest>=8", "pytest-xdist"]
 # The peers that the tests compare with. torch is pinned because its releases differ by gigabytes.
-TEST_TOOLS = ["hypothesis", "mpmath", "pytest", "pytest-xdist"]
-TEST_PEERS = ["jax", "optax", "tensorboard", "torch==2.13.0"]
+TEST_PEERS = ["optax", "orbax-checkpoint", "pandas", "torch==2.13.0"]
 LINTERS = ["mypy", "ruff"]
 
 setup(
@@ -32,10 +36,12 @@ setup(
         "numpy>=1.26,<2.6",  # TensorFlow 2.22 fails to import beside NumPy 2.6.
         "plotext>=6.1,<7",
         "ruamel.yaml>=0.18",
+        "scipy>=1.11",
         "tensorflow>=2.18,<2.23",
     ],
     extras_require={
         **EXTRAS,
+        "test": TEST_TOOLS,
         "dev": sorted(set().union(*EXTRAS.values(), TEST_TOOLS, TEST_PEERS, LINTERS)),
     },
     entry_points={"console_scripts": ["lr-decay = lr_decay.cli:run"]},

@@ -33,12 +33,12 @@ class AppliedRateTest(parameterized.TestCase):
                     probe.fit(probe.model(wrap(NESTED), **options), 4, 2), NESTED(np.arange(8))
                 )
 
-    @parameterized.named_parameters(WRAPPERS)
-    def test_steps_per_execution(self, wrap):
-        if keras.backend.backend() == "torch":
-            self.skipTest("Keras has no steps_per_execution on torch.")
-        moves = probe.fit(probe.model(wrap(NESTED), steps_per_execution=4), 8)
-        assert_rates(moves, NESTED(np.arange(8)).reshape(2, 4).sum(axis=1))
+    if keras.backend.backend() != "torch":  # Keras has no steps_per_execution there.
+
+        @parameterized.named_parameters(WRAPPERS)
+        def test_steps_per_execution(self, wrap):
+            moves = probe.fit(probe.model(wrap(NESTED), steps_per_execution=4), 8)
+            assert_rates(moves, NESTED(np.arange(8)).reshape(2, 4).sum(axis=1))
 
     def test_counts_updates_under_accumulation(self):
         optimizer = ScheduledOptimizer(SGD(gradient_accumulation_steps=4), LINE)

@@ -32,6 +32,11 @@ class SignDescent(keras.optimizers.Optimizer):
         self.assign_sub(variable, keras.ops.sign(gradient) * self.learning_rate * self.boost)
 
 
+class OneLess(keras.constraints.Constraint):
+    def __call__(self, weight):
+        return weight - 1
+
+
 CLASSES = {
     name: kind
     for name, kind in vars(keras.optimizers).items()
@@ -60,7 +65,9 @@ def by_hand(optimizer, indices=(0, 1, 2), **settings):
 
 
 class GroupsTest(InFolder):
-    @parameterized.parameters(*((name, {}) for name in CLASSES), ("SGD", {"momentum": 0.5}))
+    @parameterized.named_parameters(
+        *((name, name, {}) for name in CLASSES), ("momentum", "SGD", {"momentum": 0.5})
+    )
     def test_a_group_ends_where_a_plain_optimizer_at_its_rate_does(self, name, options):
         options = {"weight_decay": 0.1, **options}
         ours = updates(
@@ -86,7 +93,7 @@ class GroupsTest(InFolder):
     def test_at_0_neither_momentum_nor_decay_nor_a_constraint_moves_it(self, factor):
         optimizer = build_optimizer("momentum", 0.5, None, 0.5, lr_multipliers={"w": factor})
         weight, other = keras.Variable(8.0, name="w"), keras.Variable(8.0, name="x")
-        weight.constraint = lambda value: value - 1
+        weight.constraint = OneLess()
         values = []
         for _ in range(3):
             optimizer.apply([keras.ops.ones(())] * 2, [weight, other])
@@ -143,7 +150,7 @@ class GroupsTest(InFolder):
 
 
 class SettingsTest(InFolder):
-    @parameterized.parameters(*CLASSES)
+    @parameterized.named_parameters((name, name) for name in CLASSES)
     def test_every_real_setting_follows_its_schedule(self, name):
         wanted = {
             **dict.fromkeys(["momentum", "beta_1", "rho", "boost"], Linear(0.9, 0.5, 3)),

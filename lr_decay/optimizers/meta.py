@@ -191,8 +191,9 @@ class MetaOptimizer(SavedWrapper):
         self._traces.note_update()
         try:
             self.update(list(grads), variables)
-        except ValueError as error:
-            if str(error).startswith("Unknown variable"):
+        except Exception as error:
+            # Keras looks for unknown variables in every update, and gives no advice.
+            if not all(keras_private.is_known(self, variable) for variable in variables):
                 raise ValueError(_UNKNOWN_VARIABLE) from error
             raise
 

@@ -36,8 +36,11 @@ def own_variables(optimizer: Optimizer) -> list[keras.Variable]:
 
 def position_of(optimizer: Optimizer, variable: Any) -> int:
     """The index in `built_on` of `variable`, or of the mirrored variable that it is a copy of."""
-    optimizer._check_variables_are_known([variable])
     return optimizer._get_variable_index(variable)
+
+
+def is_known(optimizer: Optimizer, variable: Any) -> bool:
+    return optimizer._var_key(variable) in optimizer._trainable_variables_indices
 
 
 def is_lent_to_jax(optimizer: Optimizer) -> bool:

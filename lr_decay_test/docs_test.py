@@ -23,9 +23,9 @@ class DocsTest(parameterized.TestCase):
         self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
         Path("examples").symlink_to(ROOT / "examples")
 
-    def python(self, *arguments):
+    def python(self, *arguments, status=0):
         result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
-        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertEqual(result.returncode, status, result.stderr)
         return result.stdout
 
     @parameterized.parameters(page for page in PAGES if blocks(page, "python"))
@@ -37,7 +37,9 @@ class DocsTest(parameterized.TestCase):
     def test_commands_print_what_is_shown(self, page):
         for exchange in "".join(blocks(page, "console")).split("$ lr-decay ")[1:]:
             command, _, shown = exchange.partition("\n")
-            self.assertStartsWith(self.python("-m", "lr_decay", *shlex.split(command)), shown)
+            status = int(shown.startswith("MISMATCH"))
+            printed = self.python("-m", "lr_decay", *shlex.split(command), status=status)
+            self.assertStartsWith(printed, shown)
 
     def test_links_and_the_quoted_recipe(self):
         self.assertEqual(blocks("README.md", "yaml"), [Path("examples/recipe.yaml").read_text()])
@@ -53,6 +55,7 @@ class DocsTest(parameterized.TestCase):
             r"(?s)5 to 9: 9[5-9].* 2 +\S+ +0.9\d+( +0.000){3}\n +3 .*( +0.\d*[1-9]\d*){3}",
         ),
         ("resnet_recipe", r"accuracy 9[4-9].*\nSame rates: True\nSame weights: True"),
+        ("forgetful_resume", r"Wrote out/resumed_run.csv"),
         ("two_devices", r"Test accuracy: 9[5-9]"),
     )
     def test_example(self, name, expected):

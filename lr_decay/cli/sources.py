@@ -116,6 +116,9 @@ def _optimizers_plan(data: Mapping[str, Any], overrides: dict[str, Any]) -> Plan
             rate = build({"type": "constant", "learning_rate": rate}, overrides)
     with located("lr_multipliers"):
         multipliers = _schedules_in(check("lr_multipliers", multipliers or {}, Mapping))
+    if isinstance(by_layer := others.pop("layer_decay", None), Mapping):
+        with located("layer_decay"):
+            multipliers |= {f"layer_decay's {k}": s for k, s in _schedules_in(by_layer).items()}
     others.pop("strategy", None)
     return Plan(rate, _schedules_in(others), multipliers)
 

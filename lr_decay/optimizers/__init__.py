@@ -1,7 +1,8 @@
 """Keras optimizers that wrap another, and one call that builds the whole nest."""
 
 from lr_decay.optimizers import migration as migration
-from lr_decay.optimizers.factory import build_optimizer, load_optimizer
+from lr_decay.optimizers.factory import build_optimizer
+from lr_decay.optimizers.from_file import load_optimizer
 from lr_decay.optimizers.internals.wrapper import nest_of
 from lr_decay.optimizers.kinds.clipping import ClipByGlobalNorm
 from lr_decay.optimizers.kinds.gradient_merge import GradientMerge

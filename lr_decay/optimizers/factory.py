@@ -3,16 +3,14 @@
 import dataclasses
 import inspect
 import numbers
-import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import keras
 from absl import logging
 
-from lr_decay import config
-from lr_decay.config.errors import located, unknown
+from lr_decay.config.errors import unknown
 from lr_decay.optimizers.internals import settings
 from lr_decay.optimizers.kinds.clipping import ClipByGlobalNorm
 from lr_decay.optimizers.kinds.gradient_merge import GradientMerge
@@ -20,7 +18,6 @@ from lr_decay.optimizers.kinds.l2_decay import L2Decay
 from lr_decay.optimizers.kinds.lamb import LAMB
 from lr_decay.optimizers.kinds.lars import LARS
 from lr_decay.optimizers.kinds.loss_scale import LossScale
-from lr_decay.optimizers.layers import layer_decay
 from lr_decay.optimizers.meta import MetaOptimizer, Optimizer
 from lr_decay.optimizers.nesting import nesting
 from lr_decay.optimizers.scheduled import ScheduledOptimizer, as_schedule
@@ -109,7 +106,7 @@ def build_optimizer(
     """
     named = {"max_grad_norm": max_grad_norm, "weight_decay": weight_decay, "epsilon": epsilon}
     given = {key: value for key, value in named.items() if value is not None} | keras_arguments
-    scheduled = {key: value for key, value in given.items() if _is_schedule(value)}
+    scheduled = {key: value for key, value in given.items() if is_schedule(value)}
     given.pop("max_grad_norm", None)
     base = _keras_optimizer(name, given, scheduled)
     if max_grad_norm and (base.clipnorm or base.clipvalue):
@@ -119,13 +116,13 @@ def build_optimizer(
         learning_rate = float(base.learning_rate.numpy())
     elif isinstance(learning_rate, numbers.Number | str):
         learning_rate = check("learning_rate", learning_rate, NonNegative | Schedule)
-    elif _is_schedule(learning_rate):
+    elif is_schedule(learning_rate):
         learning_rate = as_schedule("learning_rate", learning_rate)
     options = {"schedule": learning_rate, "offset": offset, "lr_multipliers": lr_multipliers}
     requests: Requests = {ScheduledOptimizer: options | scheduled}
     if max_grad_norm:
         requests[ClipByGlobalNorm] = {
-            "max_norm": None if _is_schedule(max_grad_norm) else max_grad_norm
+            "max_norm": None if is_schedule(max_grad_norm) else max_grad_norm
         }
     if l2:
         requests[L2Decay] = {"coefficient": l2}
@@ -145,59 +142,7 @@ def build_optimizer(
     return optimizer
 
 
-def load_optimizer(path: str | os.PathLike[str], /, **overrides: Any) -> MetaOptimizer:
-    """`build_optimizer` with the keys of a YAML or JSON file as its arguments.
-
-    Args:
-        path: The file. `total_steps`, `steps_per_epoch` and `tokens_per_step` in it go to every
-            schedule. Sizes that it lacks are left to `FitToRun`.
-        **overrides: Add or replace keys. If the file has a key `layer_decay`, pass `layers=`.
-
-    >>> import pathlib, tempfile
-    >>> path = pathlib.Path(tempfile.mkdtemp(), "optimizer.yaml")
-    >>> _ = path.write_text("name: lion\\nlearning_rate: {type: warmup_linear, peak: 1e-4}")
-    >>> load_optimizer(path, total_steps=100).schedule(50)
-    5e-05
-    """
-    data = config.read(path)
-    with located(path):
-        sizes, arguments = config.split_sizes(data | overrides)
-        if "name" not in arguments:
-            raise ValueError(
-                f"the key 'name' is missing. Choose from: {', '.join(_KERAS_CLASSES)}."
-            )
-        needed: set[str] = set()
-
-        def bound(key: str, value: Any) -> Any:
-            if not _is_schedule(value):
-                return value
-            for size in sizes.keys() & value.keys() if isinstance(value, Mapping) else ():
-                if value[size] != sizes[size]:
-                    raise ValueError(f"{size} is {sizes[size]}, but {value[size]} under {key}.")
-            schedule = as_schedule(key, value)
-            needed.update(schedule.missing_sizes)
-            return schedule.bind(**sizes)
-
-        arguments = {key: bound(key, value) for key, value in arguments.items()}
-        factors = check("lr_multipliers", arguments.get("lr_multipliers") or {}, Mapping)
-        arguments["lr_multipliers"] = {key: bound(key, value) for key, value in factors.items()}
-        if "layer_decay" in arguments:
-            arguments["lr_multipliers"] |= _by_layer(arguments, bound)
-        if (given := sorted(sizes.keys() & overrides.keys())) and not needed:
-            raise ValueError(f"{given[0]} would change nothing, since no length has a unit.")
-        return build_optimizer(**arguments)
-
-
-def _by_layer(arguments: dict[str, Any], bound: Callable[[str, Any], Any]) -> dict[str, Any]:
-    """Takes the keys `layer_decay` and `layers` out of a file's `arguments`."""
-    options = arguments.pop("layer_decay")
-    options = options if isinstance(options, Mapping) else {"factor": options}
-    if "layers" not in arguments:
-        raise ValueError("layer_decay needs the model's layers: load_optimizer(path, layers=...).")
-    return layer_decay(arguments.pop("layers"), **{k: bound(k, v) for k, v in options.items()})
-
-
-def _is_schedule(value: Any) -> bool:
+def is_schedule(value: Any) -> bool:
     return isinstance(value, Schedule) or (isinstance(value, Mapping) and "type" in value)
 
 

@@ -16,10 +16,14 @@ py_library(
         ["lr_decay_test/*.py"],
         exclude = ["lr_decay_test/*_test.py"],
     ),
+    data = glob([
+        "examples/*.yaml",
+        "lr_decay_test/saved/**",
+    ]),
     deps = [":lr_decay_lib"],
 )
 
-# The tests that need no framework but TensorFlow. pytest runs these and all the others.
+# The tests of the core, which need no framework but TensorFlow. pytest runs these and all the others.
 [
     py_test(
         name = name,
@@ -35,6 +39,7 @@ py_library(
         "config_test",
         "formulas_test",
         "keras_schedule_test",
+        "lengths_test",
         "train_interface_test",
         "train_values_test",
     ]

@@ -61,6 +61,10 @@ class CheckTest(parameterized.TestCase):
         self.assertIn("scaled by 0.98", check(s.Linear(1.02e-3, 0, 1000), log).cause)
         self.assertFalse(check(s.Constant(0.102), Log(steps, np.full(10, 0.1))))
 
+    def test_a_gross_fault_in_a_short_run_is_not_taken_for_skips(self):
+        plan, steps = s.warmup_stable_decay(0.1, 40, 0, 5), np.arange(40)
+        self.assertIn("never moved", check(plan, Log(steps, np.full(40, 0.1))).cause)
+
     def test_skips_and_an_unfinished_run_are_noted(self):
         steps = np.arange(10, 1500, 10)
         rates = PLANS["cosine"](steps - 4 - (steps > 600) - 2 * (steps > 900))
@@ -92,6 +96,12 @@ class CheckTest(parameterized.TestCase):
         self.assertIn("scaled by 1.02", check(plan, scaled).cause)
         slow = Log(epochs, plan(epochs), unit="epoch")
         self.assertIn("125 times too slowly", check(plan, slow, steps_per_epoch=125).cause)
+
+    def test_plot_lays_a_log_by_epoch_over_the_plan(self):
+        steps = 125 * np.arange(1, 17)
+        log = Log(np.arange(16), PLANS["cosine"](steps - 1), unit="epoch")
+        line, dots = s.plot(s.warmup_cosine(3e-4, warmup_steps="5%"), log).axes[0].lines
+        self.assertEqual((line.get_xdata()[-1], dots.get_xdata().tolist()), (TOTAL, steps.tolist()))
 
     def test_a_plan_in_shares(self):
         recipe = s.warmup_cosine(3e-4, warmup_steps="5%")

@@ -37,6 +37,7 @@ SAME = {
     "one_value_to_a_row": "key,value,step\nlr,.5,500\nlr,.25,1000\nlr,1.25e-5,1500\n"
     "loss,2.5,500\nloss,1.125,1500\n",
     "json_lines": LINES,
+    "json_lines_of_an_old_mac": LINES.replace("\n", "\r"),
     "json_lines_cut_off": LINES + '{"step": 2000, "l',
     "json_lines_nested": LINES.replace('"lr": ', '"train": {"lr": [').replace("5,", "5]},")
     .replace("0.25}", "0.25]}}"),
@@ -97,6 +98,8 @@ class ReadLogTest(parameterized.TestCase):
         ("step,lr\n-1,0.5\n", "between 0 and"),
         (LINES.replace("0.25", "?"), "line 2 is not valid JSON"),
         (json.dumps({"log_history": ROWS}, indent=1)[:-20], "breaks off"),
+        ("// run 7\n" + LINES, "line 1 is not valid JSON"),
+        (LINES.replace("1.125}", "1.125,}"), "line 3 is not valid JSON"),
         ('{"a":' * 10**5, "nested too deeply"),
         ('{"log_history": [3]}', "neither a list of rows"),
         ("PK\x03\x04\0\0\x08\x08\0", "not a text file"),

@@ -29,7 +29,7 @@ class Match(NamedTuple):
 
 def most_skips(steps: float) -> int:
     """Loss scaling skips some updates while it finds its scale, then about one in 2,000."""
-    return int(min(steps / 5, 20 + steps / 500, 2000))
+    return int(min(steps / 6, 20 + steps / 500, 2000))
 
 
 def match(schedule: Schedule, rows: Rows, skips: int) -> Match:

@@ -58,6 +58,8 @@ def check(
 def _judge(placed: Placed, log: Log) -> Report:
     plan, rows = placed.plan, placed.rows
     match = skips.match(plan, rows, skips.most_skips(rows.steps[-1]))
+    if match.skipped and causes.mimics_skips(placed, match):
+        match = skips.match(plan, rows, 0)
     lags = np.r_[match.lags, np.full(len(rows) - match.rows, match.lags[-1] if match.rows else 0)]
     planned = plan(np.maximum(rows.steps - lags, 0))
     first, notes = None, list(placed.notes)

@@ -25,6 +25,15 @@ def diagnose(placed: Placed, match: skips.Match) -> str:
     return next(filter(None, found), None) or _other_schedule(placed)
 
 
+def mimics_skips(placed: Placed, match: skips.Match) -> bool:
+    """In a short run, or on a plateau, a gross fault may differ from the plan by few steps."""
+    rows = placed.rows.spread(_ROWS_TRIED)
+    at_half_speed = any(
+        np.all(rows.at((rows.steps - n) // 2).misfit(placed.plan, 0) <= 1) for n in (0, 1)
+    )
+    return match.skipped > 2 and (_is_flat(rows) or at_half_speed)
+
+
 def _lags(match: skips.Match) -> list[int]:
     """The lag so far, and the usual ones, since rows on a plateau do not show it."""
     return list(dict.fromkeys([*match.lags[-1:].tolist(), *skips.LAGS]))
@@ -126,11 +135,13 @@ def _speeds(plan: Schedule, rows: Rows) -> Iterator[float]:
     few = rows.spread(32)
     for lag in (1, 0):
         speed = _minimum(functools.partial(_errors_at, plan, few, lag), 1e-6, 1e3)
+        if speed < 1:
+            yield from _epoch_speeds(plan, rows, 1 / speed)
+            yield 1 / max(round(1 / speed), 2)
+        yield from (x for x in list(precision.roundings(speed))[:4] if abs(x - 1) > 0.02)
+        # So fast a run may have few rows before the end, which leaves no slope to zoom in on.
         whole = np.arange(2.0, 1025)
         yield float(whole[_errors_at(plan, few, lag, whole).argmin()])
-        yield from _epoch_speeds(plan, rows, 1 / speed)
-        yield 1 / max(round(1 / speed), 2)
-        yield from (x for x in list(precision.roundings(speed))[:4] if abs(x - 1) > 0.02)
 
 
 def _errors_at(plan: Schedule, rows: Rows, lag: int, speeds: np.ndarray) -> np.ndarray:
@@ -164,12 +175,14 @@ def _minimum(errors: Callable[[np.ndarray], np.ndarray], low: float, high: float
 
 
 def _runs_at(speed: float, plan: Schedule, rows: Rows) -> bool:
-    """Whether each rate is one that the plan has within a step or so of `speed * step`."""
-    around = np.linspace(-speed - 1, speed, 9) if speed > 1 else np.linspace(-2, 1, 13)
-    near = speed * rows.steps[:, None] + around
-    planned = plan(np.maximum(np.hstack([near, np.round(near)]), 0))
-    low, high = planned.min(axis=1) - rows.tolerance, planned.max(axis=1) + rows.tolerance
-    return bool(np.all((low <= rows.rates) & (rows.rates <= high)))
+    """Whether each rate is one that the plan has within a step or two of `speed * step`."""
+    for lag in skips.LAGS:
+        near = speed * (rows.steps[:, None] - lag) + np.linspace(-1.5, 1, 11)
+        planned = plan(np.maximum(np.hstack([near, np.round(near)]), 0))
+        low, high = planned.min(axis=1) - rows.tolerance, planned.max(axis=1) + rows.tolerance
+        if np.all((low <= rows.rates) & (rows.rates <= high)):
+            return True
+    return False
 
 
 def _moved_elsewhere(placed: Placed, match: skips.Match) -> str | None:
@@ -235,17 +248,19 @@ def _cut(placed: Placed, match: skips.Match) -> str | None:
 
 def _stretches(rows: Rows, planned: np.ndarray) -> Iterator[tuple[int, int, float]]:
     """The first row, the row after the last, and the factor of each stretch that has one."""
-    start, usable = 0, np.maximum(planned, 1e-300)
+    start, previous, usable = 0, 1.0, np.maximum(planned, 1e-300)
     with np.errstate(over="ignore"):
         low, high = ((rows.rates + side * rows.tolerance) / usable for side in (-1, 1))
     for _ in range(_MAX_CUTS):
         floor, ceiling = np.maximum.accumulate(low[start:]), np.minimum.accumulate(high[start:])
         count = int(np.count_nonzero(floor <= ceiling))
-        if not count or ceiling[count - 1] > 1e6:
+        if count < min(2, len(rows) - start - 1) or not count or ceiling[count - 1] > 1e6:
             return
         middle, half = (ceiling[count - 1] + np.array([1, -1]) * floor[count - 1]) / 2
+        if abs(middle - previous) < 0.01 * previous:  # A drift, and no cut.
+            return
         yield start, start + count, precision.rounded(middle, half) if middle > half else 0.0
-        start += count
+        start, previous = start + count, middle
 
 
 def _other_length(total: float, end: float) -> str:

@@ -152,6 +152,8 @@ def _epoch_lengths(plan: Schedule, rows: Rows, total_steps: float | None) -> Ite
     lengths = np.unique(np.r_[np.arange(1, reach + 1), np.arange(-8, 9) + round(whole)].clip(1))
     # Where many lengths fit, as on a plateau, the one that makes a whole run comes first.
     lengths = lengths[np.argsort(np.abs(np.log(lengths / whole)), kind="stable")].astype(int)
+    # A first row past the end would explain any log that stays at the last rate.
+    lengths = lengths[(lengths == lengths[0]) | (lengths * (rows.steps[0] + 1) < plan.span())]
     for rule in EPOCH_RULES:
         for lag in (1, 0):
             fitting = lengths

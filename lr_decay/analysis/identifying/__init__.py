@@ -11,6 +11,8 @@ from lr_decay.analysis.logs import EPOCH_RULES, Log, read_log
 from lr_decay.analysis.rows import Rows
 from lr_decay.schedules import Constant, Schedule
 
+_AS_GOOD_AS_ZERO = 1e-100
+
 
 class Explanation(NamedTuple):
     """A schedule, the log's rows at its steps, and their error as a share of the peak."""
@@ -45,7 +47,7 @@ def explain(log: Log) -> Explanation:
     if rates.min() < -precision.FLOAT32 * rates.max():
         raise ValueError(f"the rate at {log.unit} {steps[rates.argmin()]} is below 0.")
     rows = _rows(steps, np.maximum(rates, 0), precision.rounding_of(rates))
-    if not rows.rates.any():
+    if rates.max() < _AS_GOOD_AS_ZERO:
         return Explanation(Constant(0), steps, rates, 0.0)
     placings = [rows]
     if log.unit == "epoch" and (length := log.steps_per_epoch):
@@ -65,7 +67,7 @@ def explain(log: Log) -> Explanation:
 
 def reproduce(rates: np.ndarray) -> Schedule:
     """The shortest schedule that has these rates from step 0 on, to a millionth of their peak."""
-    if not rates.any():
+    if rates.max() < _AS_GOOD_AS_ZERO:
         return Constant(0)
     rows = _rows(np.arange(len(rates)), rates, rounding=0.0)
     found = Search(rows, (0,), planned=len(rates)).exact()

@@ -1,7 +1,6 @@
 """Logs in memory: rows, columns, data frames, and the objects of Keras and transformers."""
 
 import itertools
-import numbers as abstract
 from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
@@ -19,8 +18,7 @@ def read(source: Any) -> Table:
         return _from_columns({**counter, **{name: source[name] for name in source.columns}})
     if isinstance(source, Mapping) and "log_history" in source:
         table = _from_rows(source["log_history"])
-        if isinstance(source.get("max_steps"), abstract.Real):
-            table.total_steps = source["max_steps"]
+        table.total_steps = numbers("max_steps", [source.get("max_steps")])[0]
         return table
     if isinstance(source, Mapping):
         return _from_columns(source)

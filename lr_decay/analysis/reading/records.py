@@ -1,5 +1,6 @@
 """JSON and JSON Lines."""
 
+import io
 import json
 import re
 from typing import Any
@@ -9,7 +10,8 @@ from lr_decay.analysis.reading.table import Table
 
 
 def is_json(text: str) -> bool:
-    return re.match(r"\s*(?:\{|\[\s*(?:[\[{\]]|$))", text) is not None
+    """Whether it opens as JSON does, if need be after a line that then gets the blame."""
+    return re.match(r"\s*(?:[^\n]{1,200}\n\s*)?(?:\{|\[\s*(?:[\[{\]]|$))", text) is not None
 
 
 def read(text: str) -> Table:
@@ -29,7 +31,8 @@ def _parse(text: str) -> Any:
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
             return _parse_lines(text)
-        if "\n" not in text[error.pos :].rstrip():
+        rest = text[error.pos :].strip()
+        if "\n" not in rest and not rest.endswith(("}", "]")):
             raise ValueError(
                 f"the JSON breaks off in line {error.lineno}. Was it still being written?"
             ) from None
@@ -41,12 +44,12 @@ def _parse(text: str) -> Any:
 
 
 def _parse_lines(text: str) -> list[Any]:
-    lines, rows = text.split("\n"), []
+    lines, rows = io.StringIO(text, newline=None), []
     for number, line in enumerate(lines, 1):
         try:
             rows.append(json.loads(line))
         except json.JSONDecodeError as error:
             # The last line may still be in the writing.
-            if line.strip() and any(map(str.strip, lines[number:])):
+            if line.strip() and (line.endswith("}\n") or any(map(str.strip, lines))):
                 raise ValueError(f"line {number} is not valid JSON: {error.msg}.") from None
     return rows

@@ -97,6 +97,11 @@ class CheckTest(parameterized.TestCase):
         slow = Log(epochs, plan(epochs), unit="epoch")
         self.assertIn("125 times too slowly", check(plan, slow, steps_per_epoch=125).cause)
 
+    def test_epochs_that_end_inside_a_merged_update(self):
+        plan, epochs = s.warmup_cosine(0.1, 20 * 391 // 4, 100), np.arange(20)
+        log = Log(epochs, plan((epochs + 1) * 391 // 4 - 1), unit="epoch")
+        self.assertRegex(str(check(plan, log)), "OK.*\n.*97.75 steps an epoch")
+
     def test_plot_lays_a_log_by_epoch_over_the_plan(self):
         steps = 125 * np.arange(1, 17)
         log = Log(np.arange(16), PLANS["cosine"](steps - 1), unit="epoch")

@@ -14,7 +14,7 @@ from keras.optimizers import schedules as stock
 
 import lr_decay
 from lr_decay import convert, schedules, stateful
-from lr_decay.keras import KerasSchedule
+from lr_decay.keras import FitToRun, KerasSchedule
 from lr_decay.optimizers import ScheduledOptimizer
 from lr_decay_test.converting import assert_reproduces
 
@@ -69,6 +69,18 @@ class ConvertTest(parameterized.TestCase):
         model = compiled(make())
         model.save(self.path)
         self.assertEqual([convert(model), convert(self.path)], [expected] * 2)
+
+    def test_a_file_keeps_the_sizes_of_its_run(self):
+        recipe = schedules.warmup_cosine(0.1, warmup_steps="25%")
+        model, x = compiled(ScheduledOptimizer(keras.optimizers.SGD(), recipe)), np.ones((4, 1))
+        model.fit(x, x, batch_size=1, epochs=2, verbose=0, callbacks=[FitToRun()])
+        model.save(self.path)
+        self.assertEqual([convert(model), convert(self.path)], [recipe.bind(8)] * 2)
+
+    def test_what_converts_exactly_drives_an_optimizer(self):
+        self.assertEqual(
+            ScheduledOptimizer(keras.optimizers.SGD(), STOCK[0]).schedule, convert(STOCK[0])
+        )
 
     def test_our_schedulers_and_functions(self):
         self.assertEqual(convert(stateful.Scheduler(OURS, last_epoch=5)), OURS)

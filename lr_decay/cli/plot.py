@@ -4,6 +4,7 @@ Draws schedules as lines and logs as dots, as PNG or SVG. Each setting that an o
 schedules gets a panel.
 """
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,8 +27,8 @@ def run(words: Sequence[str], options: flags.FlagValues) -> int:
     shared.check_output(options.output, ".png", ".svg")
     paths, others = shared.split_logs(words)
     logs = [shared.read_log(path, options) for path in paths]
-    planned = next((f"{log.total_steps:.0f}" for log in logs if log.total_steps), None)
-    runs = sources.read_all(others, options.steps or planned) if others or not logs else []
+    length = options.steps or _planned_length(others, logs)
+    runs = sources.read_all(others, length) if others or not logs else []
     panels: dict[str, list[tuple[str, Any]]] = {}
     for run in runs:
         title = "learning rate" if run.name == "learning_rate" else run.name
@@ -41,3 +42,17 @@ def run(words: Sequence[str], options: flags.FlagValues) -> int:
     drawing.plot_panels(panels, steps, options.log, options.output)
     print(f"Wrote {options.output}")
     return 0
+
+
+def _planned_length(words: list[str], logs: list[Any]) -> str | None:
+    """The length of the first log's run, for a plan that is written in shares."""
+    if not logs:
+        return None
+    length = logs[0].total_steps
+    with contextlib.suppress(ValueError):  # Reading the schedules will then say what is missing.
+        plan, sizes = sources.read_plan(words)
+        if "total_steps" in sizes:
+            return None
+        if plan.missing_sizes and not length:
+            length = lr_decay.analysis.check(plan, logs[0], **sizes).schedule.span()
+    return str(length) if length else None

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -117,7 +117,7 @@ def _place_epochs(
         )
         return dataclasses.replace(placed, cause=cause)
     note = (
-        f"the rows are epochs, and {found:,} step{'s' * (found > 1)} an epoch fit best. "
+        f"the rows are epochs, and {found:,.7g} step{'s' * (found > 1)} an epoch fit best. "
         "Give steps_per_epoch=N to check that too."
     )
     return dataclasses.replace(placed, notes=(*notes, note))
@@ -145,7 +145,7 @@ def _sizings(
                 yield bound, tried
 
 
-def _epoch_lengths(plan: Schedule, rows: Rows, total_steps: float | None) -> Iterator[int]:
+def _epoch_lengths(plan: Schedule, rows: Rows, total_steps: float | None) -> Iterator[float]:
     """The steps in an epoch that are worth a closer look, the likeliest first."""
     whole = max(total_steps or plan.span(), 1) / (rows.steps[-1] + 1)
     reach = min(max(8 * whole, 2 * plan.span(), 64), _MAX_STEPS_PER_EPOCH)
@@ -154,22 +154,33 @@ def _epoch_lengths(plan: Schedule, rows: Rows, total_steps: float | None) -> Ite
     lengths = lengths[np.argsort(np.abs(np.log(lengths / whole)), kind="stable")].astype(int)
     # A first row past the end would explain any log that stays at the last rate.
     lengths = lengths[(lengths == lengths[0]) | (lengths * (rows.steps[0] + 1) < plan.span())]
-    for rule in EPOCH_RULES:
-        for lag in (1, 0):
-            fitting = lengths
-            for row in range(len(rows)):
-                planned = plan(np.maximum(rule(rows.steps[row], fitting) - lag, 0))
-                agrees = np.abs(planned - rows.rates[row]) <= rows.tolerance[row]
-                if not agrees.any():
-                    break
-                fitting = fitting[agrees]
-            yield int(fitting[0])
+    ways = list(itertools.product(EPOCH_RULES, (1, 0)))
+    closest = [_narrowed(plan, rows, lengths, *way)[0] for way in ways]
+    yield from map(int, closest)
+    # Under gradient merge, an epoch need not hold a whole number of updates.
+    parts = np.concatenate([np.arange(-merged, merged) / merged for merged in range(2, 33)])
+    for about, way in zip(closest, ways):
+        length, agreed = _narrowed(plan, rows, (about + parts).clip(0.5), *way)
+        if agreed == len(rows) > 3:
+            yield length
     # A run whose rates are all scaled agrees in no row, but has the plan's shape.
     near, few = lengths[:5000, None], rows.spread(12)
-    for rule in EPOCH_RULES:
-        for lag in (1, 0):
-            planned = plan(np.maximum(rule(few.steps, near) - lag, 0))
-            yield int(near[_likeness(planned, few.rates).round(12).argmax(), 0])
+    for rule, lag in ways:
+        planned = plan(np.maximum(rule(few.steps, near) - lag, 0))
+        yield int(near[_likeness(planned, few.rates).round(12).argmax(), 0])
+
+
+def _narrowed(
+    plan: Schedule, rows: Rows, lengths: np.ndarray, rule: Callable[..., np.ndarray], lag: int
+) -> tuple[float, int]:
+    """The first of the epoch lengths with which the most first rows agree, and how many do."""
+    for row in range(len(rows)):
+        planned = plan(np.maximum(rule(rows.steps[row], lengths) - lag, 0))
+        agrees = np.abs(planned - rows.rates[row]) <= rows.tolerance[row]
+        if not agrees.any():
+            return float(lengths[0]), row
+        lengths = lengths[agrees]
+    return float(lengths[0]), len(rows)
 
 
 def _place_batches(placed: Placed) -> Placed:

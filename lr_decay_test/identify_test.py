@@ -61,6 +61,11 @@ class IdentifyTest(parameterized.TestCase):
         rates = [float(f"{rate:.3e}") for rate in recipe(steps - 1)]
         self.assertEqual(identify(Log(steps, rates)), recipe)
 
+    def test_numbers_that_are_not_round_are_kept(self):
+        recipe, steps = s.warmup_cosine(0.1 / 7, 35_030, 3503, end=0.01 / 3), thinned(12_000)
+        found = identify(Log(steps, recipe(steps)))
+        self.assertEqual((found.total_steps, found.warmup_steps), (35_030, 3503))
+
     def test_a_warmup_that_ends_before_the_first_row(self):
         recipe, steps = s.warmup_linear(5e-5, 15_000, 200), thinned(15_000)
         self.assertEqual(identify(Log(steps, recipe(steps - 1))), recipe)

@@ -15,6 +15,8 @@ from lr_decay.analysis.rows import Rows
 # Frameworks compute in float32, and its error grows with each power and each restart.
 _SHARE_OF_RATE = 5e-5
 _SHARE_OF_PEAK = 3e-6
+# More than one, so that a schedule which `identify` fitted to rounded rates passes too.
+_HALF_DIGITS = 1.65
 
 
 def check(
@@ -50,7 +52,7 @@ def check(
     log = read_log(log, loss=False, steps_per_epoch=steps_per_epoch)
     steps, rates = log.logged_rates()
     tolerance = _SHARE_OF_RATE * np.abs(rates) + _SHARE_OF_PEAK * np.abs(rates).max()
-    rows = Rows(steps, rates, tolerance + 1.001 * precision.rounding_of(rates) + 1e-300)
+    rows = Rows(steps, rates, tolerance + _HALF_DIGITS * precision.rounding_of(rates) + 1e-300)
     plan = lr_decay.convert(schedule)
     return _judge(place(plan, log, rows, total_steps or log.total_steps, tokens_per_step), log)
 

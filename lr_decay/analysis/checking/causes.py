@@ -31,7 +31,10 @@ def mimics_skips(placed: Placed, match: skips.Match) -> bool:
     at_half_speed = any(
         np.all(rows.at((rows.steps - n) // 2).misfit(placed.plan, 0) <= 1) for n in (0, 1)
     )
-    return match.skipped > 2 and (_is_flat(rows) or at_half_speed)
+    # On an exponential, a steady lag is a factor.
+    factors = (_factor(rows, placed.plan(np.maximum(rows.steps - n, 0))) or 1 for n in (0, 1))
+    is_scaled = any(abs(factor - 1) > 0.015 for factor in factors)
+    return match.skipped > 2 and (_is_flat(rows) or at_half_speed or is_scaled)
 
 
 def _lags(match: skips.Match) -> list[int]:

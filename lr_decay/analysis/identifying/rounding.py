@@ -30,6 +30,10 @@ class Candidate(NamedTuple):
     def lag(self) -> float:
         return self.values["lag"]
 
+    @property
+    def has_whole_steps(self) -> bool:
+        return all(self.values.get(name, 0) % 1 == 0 for name in (*LENGTHS, "lag"))
+
 
 @dataclasses.dataclass(frozen=True)
 class Rounding:
@@ -52,9 +56,14 @@ class Rounding:
                 if key not in seen:
                     seen.add(key)
                     found += self._priced(self._round_rest(start, pinned))
+                    if not any(each.has_whole_steps for each in found):
+                        # A rate that is not short has used up the slack that the lengths needed.
+                        found += self._priced(self._round_rest(start, pinned, LENGTHS))
             if any(each.is_round for each in found):
                 break
-        return sorted(found, key=lambda each: (not each.is_round, each.price))
+        return sorted(
+            found, key=lambda each: (not each.is_round, not each.has_whole_steps, each.price)
+        )
 
     def _starts(self, fit: Fit, lags: Sequence[float | None]) -> Iterator[tuple[Fit, set[str]]]:
         for form in self.family.forms(fit.values):
@@ -84,10 +93,10 @@ class Rounding:
                 fit, pinned = found, pinned | {name}
         return fit, pinned
 
-    def _round_rest(self, fit: Fit, pinned: set[str]) -> Values:
+    def _round_rest(self, fit: Fit, pinned: set[str], first: Sequence[str] = ()) -> Values:
         """One value after another, each time fitting anew those that are left."""
-        order = ["lag", "t_mul", "m_mul", "power", "peak", "start", "end", "total", *fit.values]
-        for name in dict.fromkeys(order):
+        order = ["lag", *first, "t_mul", "m_mul", "power", "peak", "start", "end", "total"]
+        for name in dict.fromkeys([*order, *fit.values]):
             if name in fit.values and name not in pinned:
                 value = fit.values[name]
                 tried: list[float] = [DEFAULTS[name]] if name in DEFAULTS else []

@@ -1,6 +1,7 @@
 """Tries each family on the rows, and keeps the shortest schedule that explains them all."""
 
 import dataclasses
+import enum
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -23,6 +24,17 @@ _PATIENCE = 2
 """How many more families get a turn after one has fitted with numbers that are not round."""
 
 
+class _Rank(enum.IntEnum):
+    """How convincing a fit is, from the best down."""
+
+    ROUND = enum.auto()
+    WHOLE = enum.auto()
+    ROUND_IN_FLOAT32 = enum.auto()
+    ROUND_AS_PRINTED = enum.auto()
+    FITS = enum.auto()
+    NEARLY = enum.auto()
+
+
 @dataclasses.dataclass
 class Search:
     """`lags` are those that the rows may have, where None stands for any."""
@@ -33,27 +45,46 @@ class Search:
     closest: tuple[Family, Fit] | None = None
 
     def exact(self) -> Found | None:
-        """The shortest schedule that fits, where round numbers and then exactness come first."""
-        ranked: list[tuple[int, float, int, Candidate]] = []
+        """The shortest schedule of the best rank, if any fits."""
+        ranked: list[tuple[_Rank, float, int, Candidate]] = []
         patience = _PATIENCE
+        # Under coarse rounding the wrong family fits too, and a later one may fit better.
+        is_coarse = self.rows.tolerance.max() > 1e-3 * self.rows.rates.max()
+        final = {_Rank.ROUND, _Rank.ROUND_IN_FLOAT32, *[_Rank.ROUND_AS_PRINTED] * (not is_coarse)}
         for found in self._candidates():
             for candidate in found:
-                errors = self.rows.within(1.0).misfit(candidate.schedule, candidate.lag)
-                limits = [*self._tolerances(), SLACK * self.rows.tolerance]
-                grade = next((n for n, t in enumerate(limits) if np.all(errors <= 1.02 * t)), None)
-                if grade is not None:
-                    is_round = candidate.is_round and grade < 3
-                    rank = grade if is_round else 3 + (grade == 3)
+                if (rank := self._rank(candidate)) is not None:
                     ranked.append((rank, candidate.price, len(ranked), candidate))
-                    if is_round:
+                    if rank in final:
                         break
-            # Under coarse rounding a later family may still fit better.
-            is_coarse = self.rows.tolerance.max() > 1e-3 * self.rows.rates.max()
             patience -= bool(ranked) and not is_coarse
-            if ranked and (patience < 0 or min(ranked)[0] <= (1 if is_coarse else 2)):
+            if ranked and (patience < 0 or min(ranked)[0] in final):
                 break
         best = min(ranked)[-1] if ranked else None
         return (best.schedule, best.lag) if best else None
+
+    def _rank(self, candidate: Candidate) -> _Rank | None:
+        errors = self.rows.within(1.0).misfit(candidate.schedule, candidate.lag)
+        exact, float32, printed = (np.all(errors <= 1.02 * t) for t in self._tolerances())
+        if printed and candidate.is_round:
+            return (
+                _Rank.ROUND
+                if exact
+                else _Rank.ROUND_IN_FLOAT32
+                if float32
+                else _Rank.ROUND_AS_PRINTED
+            )
+        if exact and self._is_whole(candidate):
+            return _Rank.WHOLE
+        if printed:
+            return _Rank.FITS
+        return _Rank.NEARLY if np.all(errors <= SLACK * self.rows.tolerance) else None
+
+    def _is_whole(self, candidate: Candidate) -> bool:
+        """With every digit in the log, whole steps that fit exactly are no accident."""
+        rates = self.rows.spread(20).rates
+        doubles = rates[rates.clip(max=1e38).astype(np.float32) != rates]
+        return candidate.has_whole_steps and any(precision.digits_of(x) > 12 for x in doubles)
 
     def _tolerances(self) -> list[np.ndarray | float]:
         """Of float64, of float32, and of the digits that the log was printed with."""
@@ -106,7 +137,8 @@ class Search:
                     Rounding(family, sample, self.planned).candidates(fit, self.lags)[:4] + found
                 )
                 previous = sample.tolerance.max()
-                if found and found[0].is_round:
+                is_exact = previous <= _FLOAT64 * self.rows.rates.max()
+                if found and (found[0].is_round or (is_exact and any(map(self._is_whole, found)))):
                     break
         return found
 

@@ -78,6 +78,11 @@ class ReadLogTest(parameterized.TestCase):
         log = self.read("step,lr-SGD/pg1,lr-SGD/pg2,lr-SGD/pg1-momentum\n1,.5,.5,.9\n")
         self.assertEqual(log.rates.tolist(), [0.5])
 
+    @parameterized.parameters("0.0", "3e-05")
+    def test_a_short_last_rate_with_no_line_end_is_whole(self, last):
+        text = "step,lr\n" + "".join(f"{step},{(5 - step) / 7}\n" for step in range(5))
+        self.assertEqual(self.read(f"{text}5,{last}").rates[5], float(last))
+
     def test_a_file_cut_anywhere_gives_whole_rows_or_a_message(self):
         rates = np.random.default_rng(0).uniform(1e-5, 9e-5, 12)
         text = "step,lr\n" + "".join(f"{step},{rate:.6e}\n" for step, rate in enumerate(rates))
@@ -113,6 +118,8 @@ class ReadLogTest(parameterized.TestCase):
             file.truncate(MAX_BYTES + 1)
         with self.assertRaisesRegex(ValueError, "512 MiB at most"):
             read_log(self.path)
+        with self.assertRaisesRegex(ValueError, "10,000,000 lines at most"):
+            self.read("lr\n" + "1\n" * 10**7)
 
     def test_mistakes_in_memory(self):
         with self.assertRaisesRegex(ValueError, "2 rates for 3 steps"):

@@ -1,15 +1,18 @@
 """CSV, as programs, spreadsheets and people write it."""
 
+import contextlib
 import csv
-import io
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from lr_decay.analysis.reading import names
-from lr_decay.analysis.reading.table import Table, numbers, spread
+from lr_decay.analysis.reading.table import Table, lines_of, numbers, spread
+
+Row: TypeAlias = tuple[str, ...]
 
 _SEPARATORS = ",;\t| "
 _LINES_BEFORE_HEADER = 50
@@ -20,8 +23,9 @@ _LABELS = ("key", "tag", "metric", "name")
 def read(text: str, named: Sequence[str]) -> Table:
     try:
         separator, skipped = _find_header(text[:_HEAD_CHARACTERS], named)
-        lines = itertools.islice(io.StringIO(text, newline=None), skipped, None)
-        header, *rows = _cells(lines, separator)
+        lines = itertools.islice(lines_of(text), skipped, None)
+        # The garbage collector passes over tuples of text, which keeps the time linear.
+        header, *rows = map(tuple, _cells(lines, separator))
     except csv.Error as error:
         raise ValueError(f"this is not readable as CSV: {error}.") from None
     if rows and not text.endswith(("\n", "\r")) and _is_cut_off(rows, len(header)):
@@ -53,7 +57,7 @@ def _find_header(head: str, named: Sequence[str]) -> tuple[str, int]:
     """The separator and line that give the most known names. A title has fewer than a header."""
     if "\0" in head[:1000]:
         raise ValueError("this is not a text file. Save the log as CSV, JSON or JSON Lines.")
-    lines = list(itertools.islice(io.StringIO(head, newline=None), _LINES_BEFORE_HEADER))
+    lines = lines_of(head)[:_LINES_BEFORE_HEADER]
     wanted = {name.strip().lower() for name in named}
     found = []
     for separator in _SEPARATORS:
@@ -76,7 +80,7 @@ def _is_number(cell: str) -> bool:
     return re.fullmatch(r"\s*[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*", cell) is not None
 
 
-def _is_cut_off(rows: list[list[str]], width: int) -> bool:
+def _is_cut_off(rows: list[Row], width: int) -> bool:
     """Whether a last line with no line end lacks cells, or digits that the lines above have."""
     if len(rows[-1]) < width:
         return True
@@ -84,15 +88,19 @@ def _is_cut_off(rows: list[list[str]], width: int) -> bool:
     above = [row[width - 1] for row in rows[-20:-1] if len(row) >= width and row[width - 1]]
     if re.search(r"\d[eE][-+]?0?$", last):
         return True
-    if not last or len(above) < 3:
+    if not last or len(above) < 3 or re.search(r"[eE][-+]\d\d$", last):
         return False
+    with contextlib.suppress(ValueError):  # A decay that was about to reach 0 may end in it.
+        earlier, latest, value = (float(cell.replace(",", ".")) for cell in (*above[-2:], last))
+        if value == 0 and latest <= 0.6 * earlier:
+            return False
     shortest, longest = min(map(len, above)), max(map(len, above))
     return len(last) < shortest - (longest - shortest)
 
 
-def _data_rows(rows: list[list[str]], width: int) -> list[list[str]]:
+def _data_rows(rows: list[Row], width: int) -> list[Row]:
     """Without empty rows, comments and repeats of the header, and all as wide as the header."""
-    kept: list[list[str]] = []
+    kept: list[Row] = []
     for row in rows:
         if len(row) != width or not row[0][:1].isdigit():
             if not any(map(_is_number, row)) or row[0].startswith("#"):
@@ -101,7 +109,7 @@ def _data_rows(rows: list[list[str]], width: int) -> list[list[str]]:
                 raise ValueError(
                     f"row {len(kept) + 1} has {len(row)} cells, but the header has {width}."
                 )
-            row += [""] * (width - len(row))
+            row += ("",) * (width - len(row))
         kept.append(row)
     return kept
 
@@ -113,7 +121,7 @@ def _distinct(titles: list[str]) -> list[str]:
     return list(seen)
 
 
-def _has_decimal_commas(rows: list[list[str]]) -> bool:
+def _has_decimal_commas(rows: list[Row]) -> bool:
     """Whether a number has a comma that cannot be setting off thousands."""
     cells = (cell.strip() for row in rows[:1000] for cell in row if "," in cell)
     return any(_is_number(cell) and not _is_grouped(cell, ",") for cell in cells)

@@ -1,12 +1,11 @@
 """JSON and JSON Lines."""
 
-import io
 import json
 import re
 from typing import Any
 
 from lr_decay.analysis.reading import objects
-from lr_decay.analysis.reading.table import Table
+from lr_decay.analysis.reading.table import Table, lines_of
 
 
 def is_json(text: str) -> bool:
@@ -44,12 +43,12 @@ def _parse(text: str) -> Any:
 
 
 def _parse_lines(text: str) -> list[Any]:
-    lines, rows = io.StringIO(text, newline=None), []
+    lines, rows = iter(lines_of(text)), []
     for number, line in enumerate(lines, 1):
         try:
             rows.append(json.loads(line))
         except json.JSONDecodeError as error:
             # The last line may still be in the writing.
-            if line.strip() and (line.endswith("}\n") or any(map(str.strip, lines))):
+            if line.strip() and (re.search(r"\}\s+$", line) or any(map(str.strip, lines))):
                 raise ValueError(f"line {number} is not valid JSON: {error.msg}.") from None
     return rows

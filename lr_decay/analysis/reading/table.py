@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -11,6 +12,7 @@ import numpy as np
 Unit: TypeAlias = Literal["step", "batch", "epoch"]
 
 MAX_BYTES = 2**29
+MAX_LINES = 10**7
 _NO_VALUE = {"", "-", "--", "na", "n/a", "#n/a", "none", "null", "<na>", "\N{EM DASH}"}
 
 
@@ -32,6 +34,13 @@ class Table:
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise ValueError(f"a log may have {MAX_BYTES // 2**20} MiB at most, and this has more.")
+
+
+def lines_of(text: str) -> list[str]:
+    """With their ends. `splitlines` would also split at separators inside a cell's text."""
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise ValueError(f"a log may have {MAX_LINES:,} lines at most, and this has more.")
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
 def numbers(name: str, cells: Sequence[Any]) -> np.ndarray:

@@ -102,6 +102,7 @@ def plot_panels(
         math.ceil(steps or curve.steps[-1]) if _is_log(curve) else sampling.run_length(curve, steps)
         for curve in curves
     )
+    labels = {name for panel in panels.values() for name, _ in panel}
     figure = _new_figure(len(panels))
     for axes, (quantity, panel) in zip(figure.axes, panels.items()):
         for _, curve in panel:
@@ -111,12 +112,15 @@ def plot_panels(
                 axes.plot(at[shown], rates[shown], ".", markersize=4, zorder=3, clip_on=False)
             else:
                 axes.plot(*sampling.sample(curve, max(length, 1)))
-        axes.set_ylabel(quantity, parse_math=False)
+        if len(panels) == 1:
+            axes.set_ylabel(quantity, parse_math=False)
+        else:
+            axes.set_title(quantity, loc="left", fontsize="medium", parse_math=False)
         if log:
             axes.set_yscale("log", nonpositive="mask")
         elif axes is figure.axes[0]:
             axes.set_ylim(bottom=0)
-        if any(names := [name for name, _ in panel]):
+        if any(names := [name for name, _ in panel]) and (len(panels) == 1 or len(labels) > 1):
             for text in axes.legend(axes.lines, names, frameon=False).get_texts():
                 text.set_parse_math(False)
     units = {curve.unit if _is_log(curve) else "step" for curve in curves}

@@ -133,6 +133,25 @@ class GroupsTest(InFolder):
         model.compile(optimizer, probe.negated)
         self.assertRaisesRegex(ValueError, r"build\(model.weights\)", probe.fit, model)
 
+    def test_the_advice_for_a_pattern_works_on_the_same_optimizer(self):
+        weights = [keras.Variable(0.0, name=name) for name in ("frozen", "head")]
+        optimizer = build_optimizer("sgd", 1.0, 9, lr_multipliers={"frozen": 0.5})
+        self.assertRaisesRegex(ValueError, "matches none", optimizer.build, weights[1:])
+        optimizer.apply([-keras.ops.ones(())] * 2, weights)
+        assert_rates(list(map(probe.number, weights)), [0.5, 1])
+
+    def test_layer_decay_of_blocks_whose_inner_names_repeat(self):
+        blocks = [keras.layers.MultiHeadAttention(1, 2, name=f"block_{i}") for i in range(2)]
+        x = keras.Input([3, 2])
+        model = keras.Model(x, blocks[1](blocks[0](x, x), x))
+        model.compile(build_optimizer("sgd", 1.0, lr_multipliers=layer_decay(blocks, 0.5)), "mse")
+        model.save(self.folder / "m.keras")
+        loaded = keras.saving.load_model(self.folder / "m.keras")
+        loaded.optimizer.apply([-keras.ops.ones(w.shape) for w in loaded.weights], loaded.weights)
+        assert_rates([loaded.get_weights()[i].mean() for i in (7, 15)], [0.5, 1])
+        with self.assertRaisesRegex(ValueError, "'block_0' is not one of the model's"):
+            model.optimizer.build(loaded.weights)
+
     def test_layer_decay_in_nested_models_with_names_alike(self):
         def block(name):
             return keras.Sequential([keras.Input([1]), probe.Probe(name="dense")], name=name)

@@ -173,6 +173,50 @@ class ResumeTest(InFolder):
         self.assertRaises(InterruptedError, run, Interrupt())
         self.assertEqual(run(), whole)
 
+    def test_a_backup_of_a_later_fit_goes_on_inside_the_run(self):
+        fit(trunk := sgd(Constant(1.0).warmup("1ep")), 2, 5)
+        trunk.save(self.folder / "trunk.keras")
+
+        def branch(*more):
+            cool_down(model := keras.saving.load_model(self.folder / "trunk.keras"), "4ep")
+            return fit(model, 2, 4, [keras.callbacks.BackupAndRestore(self.folder / "b"), *more])
+
+        self.assertRaises(InterruptedError, branch, Interrupt())
+        assert_rates(branch(), line(8, 6))
+        assert_rates(fit(trunk, 2), [1, 1])
+
+    def test_a_fit_that_made_no_update_defines_nothing(self):
+        self.assertRaises(InterruptedError, fit, model := sgd(), 2, 10, [Killed(1)])
+        assert_rates(fit(model, 2, 2), line(4))
+
+    def test_a_later_stage_with_another_batch_size(self):
+        fit(model := sgd(), 4, 2, run={"epochs": 4})
+        assert_rates(fit(model, 2, 2, run={"epochs": 4}, batch_size=2), line(8, 4))
+
+    @parameterized.parameters(0, 6)
+    def test_an_offset_holds_beside_initial_epoch(self, offset):
+        model = probe.model(build_optimizer("sgd", WHOLE_RUN, offset=offset))
+        assert_rates(fit(model, 2, 6, initial_epoch=4), line(offset + 4, offset))
+
+    def test_a_run_made_longer_epoch_by_epoch_is_reported(self):
+        fit(model := sgd(), 2)
+        with self.assertWarnsRegex(UserWarning, r"FitToRun\(epochs"):
+            fit(model, 2, 2, initial_epoch=1)
+
+    def test_several_updates_in_a_batch(self):
+        def thrice():
+            # In a callback, as a GAN's train_step differs by back end.
+            more = keras.callbacks.LambdaCallback(
+                on_train_batch_end=lambda batch, logs: probe.apply(more.model, 2)
+            )
+            return [more]
+
+        model = sgd()
+        with self.assertRaisesRegex(ValueError, "made 6 updates and not 2.*updates_per_batch"):
+            fit(model, 2, 2, thrice())
+        fit(model := sgd(), 2, 2, thrice(), run={"updates_per_batch": 3})
+        assert_rates(model.get_weights(), [line(12).sum()])
+
     def test_fine_tuning_starts_a_new_run_only_when_told(self):
         fit(saved := sgd(), 4)
         saved.save_weights(path := self.folder / "m.weights.h5")
@@ -184,14 +228,18 @@ class ResumeTest(InFolder):
 
 class CoolDownTest(InFolder):
     def test_in_mid_run_and_after_a_restart(self):
-        def run(*more):
+        def run(*more, batches=2):
             model = sgd(Constant(1.0).warmup("1ep"))
             start = at_epoch(2, lambda: cool_down(model, "2ep"))
-            return fit(model, 2, 4, [keras.callbacks.BackupAndRestore(self.folder), start, *more])
+            return fit(
+                model, batches, 4, [keras.callbacks.BackupAndRestore(self.folder), start, *more]
+            )
 
         assert_rates(run(), [0.5, 1, 1, *line(4)])
         self.assertRaises(InterruptedError, run, Interrupt())
         assert_rates(run(), line(4, 2))
+        self.assertRaises(InterruptedError, run, Interrupt())
+        assert_rates(run(batches=4), line(8, 4))
 
     @parameterized.parameters(
         (lambda: SGD(0.5),),

@@ -1,6 +1,8 @@
 """Files written by each released format go on to the weights that their writer reached."""
 
 import json
+import shutil
+import tempfile
 from pathlib import Path
 
 import keras
@@ -9,6 +11,7 @@ import tensorflow as tf
 from absl.testing import absltest, parameterized
 
 from lr_decay import config
+from lr_decay.optimizers import build_optimizer
 from lr_decay_test import saved_runs
 from lr_decay_test.saved_runs import EPOCHS, SAVED_AT
 
@@ -63,6 +66,17 @@ class SavedFilesTest(parameterized.TestCase):
                     rtol=0,
                     atol=2e-4 if in_float16 and not ON_TENSORFLOW else 2e-6,
                 )
+
+    def test_a_backup_of_format_1_goes_on_under_an_explicit_offset_of_0(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        shutil.copy(saved("format_1", "number.weights.h5"), folder / "latest.weights.h5")
+        model = saved_runs.new_model("number", None)
+        model.compile(build_optimizer("rmsprop", saved_runs.DECAY, offset=0), "mse")
+        backup = keras.callbacks.BackupAndRestore(folder)
+        model.fit(saved_runs.X, saved_runs.Y, 10, verbose=0, callbacks=[backup])
+        np.testing.assert_allclose(
+            model.optimizer.learning_rate.numpy(), saved_runs.DECAY(25) / 2, 1e-6
+        )
 
     @parameterized.product(folder=FOLDERS, name=list(saved_runs.SCHEDULES))
     def test_a_schedule_file(self, folder, name):

@@ -215,6 +215,34 @@ class WrappersTest(Routes):
             deep = deep.clip(max=2)
         assert_rates(probe.apply(self.reloaded(trained(probe.model(wrap(deep)), 1))), [0.9])
 
+    def test_saved_and_loaded_with_different_layers_frozen(self):
+        def build(frozen):
+            layers = [probe.Probe(name=name, trainable=name != frozen) for name in "abc"]
+            x = keras.Input([1])
+            model = keras.Model(
+                x, keras.layers.Add()([(i + 1) * f(x) for i, f in enumerate(layers)])
+            )
+            model.compile(build_optimizer("sgd", 1.0, momentum=0.5), probe.negated)
+            return model
+
+        probe.fit(saved := build("a"))
+        probe.fit(model := self.load("weights", saved, build("b")))
+        assert_rates(model.get_weights(), [1, 2, 3 + 1.5 + 3])
+
+    def test_weights_saved_before_training_bring_back_fresh_moments(self):
+        model = probe.model(build_optimizer("adagrad", LINE, strategy=Strategy(2)))
+        model.save_weights(self.folder / "initial.weights.h5")
+        first = probe.apply(model, 5)
+        model.load_weights(self.folder / "initial.weights.h5")
+        assert_rates(probe.apply(model, 5), first)
+
+    def test_a_new_run_needs_no_moments_that_fit(self):
+        def adam():
+            return probe.model(build_optimizer("adam", LINE * 0.5, offset=2))
+
+        model = self.load("weights", trained(sgd(LINE, momentum=0.5), 4), adam())
+        assert_rates(probe.apply(model, 2), probe.apply(adam(), 2))
+
     def test_a_later_format_is_named(self):
         store = {"lr_decay": np.frombuffer(b'{"format_version": 3}', np.uint8)}
         self.assertRaisesRegex(
@@ -244,6 +272,12 @@ class SchedulerTest(Routes):
         set_schedule(saved := self.stepped(stateful.Scheduler(LINE), 3), Constant(1e-4))
         model = self.load(route, saved, sgd(scheduler := stateful.Scheduler(LINE)))
         assert_rates(probe.fit(model, 1, 2, [StepScheduler(scheduler)]), [1e-4, 1e-4])
+
+    def test_a_plateau_scheduler_with_another_rate_is_another_run(self):
+        saved, model = (sgd(stateful.ReduceOnPlateau(rate)) for rate in (1.0, 0.01))
+        saved.optimizer.scheduler.step(1.0)
+        self.load("weights", trained(saved, 1), model)
+        self.assertRaisesRegex(ValueError, BOTH_OFFSETS, probe.apply, model)
 
     @parameterized.parameters(copy.deepcopy, lambda pair: pickle.loads(pickle.dumps(pair)))
     def test_a_copied_pair_is_linked_and_independent(self, clone):

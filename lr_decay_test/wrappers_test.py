@@ -31,7 +31,7 @@ class WritesTest(parameterized.TestCase):
         probe.fit(model)
         model.optimizer.momentum = 0.5
         assert_rates(probe.fit(model), [1.5])
-        model.optimizer.max_norm = 0.25
+        model.optimizer.max_grad_norm = 0.25
         assert_rates(probe.fit(model), [0.75 + 0.25])
         self.assertEqual((model.optimizer.momentum, model.optimizer.schedule), (0.5, Constant(1)))
 
@@ -44,7 +44,9 @@ class WritesTest(parameterized.TestCase):
             (lambda: setattr(optimizer, "learning_rate", 0.5), "set_schedule"),
             (lambda: setattr(optimizer, "schedule", LINE), "set_schedule"),
             (lambda: setattr(optimizer, "weight_decay", 0.5), "is scheduled"),
-            (lambda: setattr(optimizer, "max_grad_norm", 2), "would be ignored.*max_norm"),
+            (lambda: setattr(optimizer, "l2", 2), "would be ignored.*max_norm"),
+            (lambda: setattr(optimizer, "max_grad_norm", -1), "must be a finite number above 0"),
+            (lambda: setattr(optimizer, "nesterov", LINE), "give the Schedule to build_optimizer"),
             (lambda: setattr(optimizer, "lr", 0.5), "would be ignored.*learning_rate"),
             (lambda: setattr(optimizer, "offset", 5), "fixed"),
             (lambda: setattr(optimizer, "momentum", 0.5), "once the optimizer is built"),
@@ -60,6 +62,12 @@ class WritesTest(parameterized.TestCase):
         assert_rates(probe.fit(model, 1, 4, [Scores([1.0]), stock]), [1, 1, 0.5, 0.25])
         model.optimizer.learning_rate.assign(0.75)
         assert_rates(probe.fit(model), [0.75])
+
+    def test_keras_own_scheduler_sees_our_cuts(self):
+        keep = keras.callbacks.LearningRateScheduler(lambda _, rate: rate)
+        callbacks = [Scores([1.0]), keep, plateau(), LearningRateLogger()]
+        assert_rates(probe.fit(model := sgd(1.0), 1, 4, callbacks), [1, 1, 0.5, 0.25])
+        assert_rates(model.history.history["learning_rate"], [1, 1, 0.5, 0.25])
 
     def test_a_kind_keeps_an_attribute_that_is_named_like_a_setting(self):
         class Own(MetaOptimizer):
@@ -98,6 +106,23 @@ class NestTest(parameterized.TestCase):
         for index in (0, 1, 1, 1):
             optimizer.apply([-keras.ops.ones(())], [variables[index]])
         assert_rates(list(map(probe.number, variables)), [1, 0.5 + 0.25 + 1, 1])
+
+    @parameterized.parameters({}, {"max_grad_norm": 9})
+    def test_the_moving_average_of_a_layer_that_is_frozen_and_then_thawed(self, **options):
+        layers = [keras.layers.Dense(2), keras.layers.BatchNormalization(), keras.layers.Dense(1)]
+        model, x = keras.Sequential([keras.Input([2]), *layers]), np.eye(2)
+        optimizer, start = (
+            build_optimizer("sgd", 1e-7, use_ema=True, **options),
+            layers[0].get_weights(),
+        )
+        optimizer.build(model.weights)
+        for trainable in (False, True):
+            layers[0].trainable = trainable
+            model.compile(optimizer, "mse")
+            swap = keras.callbacks.SwapEMAWeights()
+            history = model.fit(x, x, verbose=0, callbacks=[swap], validation_data=(x, x)).history
+            np.testing.assert_allclose(history["val_loss"], model.evaluate(x, x, verbose=0), 1e-4)
+            np.testing.assert_allclose(layers[0].get_weights()[0], start[0], atol=1e-4)
 
     def test_lamb_keeps_the_exclusions(self):
         adamw = keras.optimizers.AdamW(1.0, weight_decay=0.5)
@@ -183,6 +208,11 @@ class CallbacksTest(InFolder):
         rates, momenta = np.transpose(rows)
         assert_rates(rates, [1, 1, 1, 0.9, 0.9, 0.8, 0.8, 0.35, 0.35])
         assert_rates(momenta * 1e9, [1, 1, 1, 0.9, 0.9, 0.8, 0.8, 0.7, 0.7])
+
+    def test_the_logger_takes_epochs_of_unequal_length(self):
+        x, model = np.ones((3, 1)), sgd(LINE)
+        model.fit(x, x, 1, 2, steps_per_epoch=2, verbose=1, callbacks=[LearningRateLogger()])
+        assert_rates(model.history.history["learning_rate"], [0.9, 0.8])
 
     def test_a_model_with_optimizers_of_its_own(self):
         model = probe.model("rmsprop")

@@ -12,7 +12,7 @@ from lr_decay.optimizers.internals import backend, keras_private
 from lr_decay.optimizers.internals.keras_private import Optimizer
 from lr_decay.optimizers.internals.traces import retrace
 from lr_decay.optimizers.scheduled import as_schedule
-from lr_decay.schedules import Schedule, Steps
+from lr_decay.schedules import Ramp, Schedule, Steps
 from lr_decay.schedules.ramps import Shape
 
 
@@ -79,6 +79,11 @@ def cool_down(
     schedule, step, sizes = _present(optimizer, scheduled)
     cooled = schedule.cooldown(step, steps, shape, end).bind(**sizes)
     cooled(step)  # A length with a unit says here if its size is missing.
+    if "steps_per_epoch" in sizes and not cooled._live and (length := cooled.span() - step):
+        # In epochs, so that it keeps its place if the run is resumed at another batch size.
+        at, epochs = (f"{n / sizes['steps_per_epoch']:.12f}ep" for n in (step, length))
+        fall = Ramp(schedule(step), end, epochs if isinstance(steps, str) else steps, shape)
+        cooled = schedule.then(fall, at)
     set_schedule(model, cooled, optimizer)
 
 

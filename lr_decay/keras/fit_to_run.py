@@ -8,7 +8,8 @@ import keras
 from lr_decay.keras import run_length, running
 from lr_decay.keras.batching import Batching
 from lr_decay.keras.choice import optimizer_of, scheduled_in
-from lr_decay.optimizers import ScheduledOptimizer, find
+from lr_decay.keras.placing import Fit
+from lr_decay.optimizers import LossScale, ScheduledOptimizer, find
 from lr_decay.optimizers.internals.keras_private import Optimizer
 from lr_decay.optimizers.internals.rate_state import RateState
 from lr_decay.schedules.arguments import AboveZero, PositiveCount, checked
@@ -27,6 +28,7 @@ class FitToRun(keras.callbacks.Callback):
     Args:
         epochs: The epochs of the whole run, if you call `fit` once for each epoch or stage.
         tokens_per_batch: The tokens in one batch on all devices, for lengths such as "2B tokens".
+        updates_per_batch: How often a `train_step` of your own calls this optimizer.
         verbose: Whether to print what it found.
         optimizer: Which optimizer, for a model such as a GAN that keeps several.
 
@@ -45,12 +47,13 @@ class FitToRun(keras.callbacks.Callback):
         self,
         epochs: PositiveCount | None = None,
         tokens_per_batch: AboveZero | None = None,
+        updates_per_batch: AboveZero = 1,
         verbose: bool = True,
         optimizer: Optimizer | None = None,
     ) -> None:
         super().__init__()
         self.epochs, self.tokens_per_batch, self.verbose = epochs, tokens_per_batch, verbose
-        self._given_optimizer = optimizer
+        self.updates_per_batch, self._given_optimizer = updates_per_batch, optimizer
 
     def set_model(self, model: keras.Model) -> None:
         super().set_model(model)
@@ -67,54 +70,55 @@ class FitToRun(keras.callbacks.Callback):
         running.add_hooks(self, {"on_epoch_begin": self._begin, "on_epoch_end": self._mark_end})
 
     def _begin(self, epoch: int, logs: Any) -> None:
-        # Only the first epoch shows `initial_epoch`.
-        if not self._is_fitted:
+        state = self._scheduled.state
+        if not self._is_fitted:  # Only the first epoch shows `initial_epoch`.
             self._is_fitted = True
-            self._fit(self._scheduled.state, epoch)
+            self._fit(state, epoch)
+        expected = Batching.of(self._optimizer).updates_in(self._batches)
+        self._epoch_start, self._epoch_updates = state.updates, expected
 
     def _mark_end(self, epoch: int, logs: Any) -> None:
         state = self._scheduled.state
         state.set_run(state.run | {"epoch_end": [epoch + 1, state.position]})
+        made, expected = state.updates - self._epoch_start, self._epoch_updates
+        may_be_fewer = self.model.stop_training or find(self._optimizer, LossScale)
+        is_off = abs(made - expected) > max(1, expected / 10) and not (
+            made < expected and may_be_fewer
+        )
+        if is_off and state.plan.missing_sizes:
+            raise ValueError(
+                f"The epoch made {made:,} updates and not {expected:,}, so the schedule would not "
+                "fit the run. If the data ran out, repeat the dataset. If train_step makes another "
+                "number of updates than one, give FitToRun(updates_per_batch=...)."
+            )
 
     def _fit(self, state: RateState, epoch: int) -> None:
-        batches, batching = self._batches_per_epoch(state), Batching.of(self._optimizer)
-        last_epoch, saved = self.params["epochs"], state.run
-        epochs = self.epochs or last_epoch
-        if last_epoch > epochs:
-            raise ValueError(f"fit has epochs={last_epoch}, past FitToRun(epochs={epochs}).")
-        updates = batching.updates_in(batches * (last_epoch - epoch))
+        self._batches, last_epoch = self._batches_per_epoch(state), self.params["epochs"]
+        if last_epoch > (self.epochs or last_epoch):
+            raise ValueError(f"fit has epochs={last_epoch}, past FitToRun(epochs={self.epochs}).")
+        batching = Batching.of(self._optimizer)
+        fit = Fit(self._batches, batching, epoch, last_epoch, self.epochs, self.tokens_per_batch)
         is_restored = state.loads > self._loads and running.listed(keras.callbacks.BackupAndRestore)
-
         if epoch or is_restored:
-            first_step = saved.get("first_step", 0)
-            sizes = self._sizes(batches, batching, epochs, first_step)
-            is_unchanged = sizes == saved.get("sizes")
-            if is_unchanged and saved.get("epoch_end") == [epoch, state.position]:
-                step = state.position  # Skipped updates and all.
-            elif is_unchanged and is_restored and saved["fit_end"][0] == last_epoch:
-                step = saved["fit_end"][1] - updates  # Keras replays the epoch.
-            else:
-                step = sizes["total_steps"] - batching.updates_in(batches * (epochs - epoch))
+            run, step = fit.resume(state.run, state.position, state.built_offset is not None)
         else:
             state.require_a_certain_step()
-            step, first_step = state.position, saved.get("first_step", state.position)
-            sizes = saved.get("sizes") or self._sizes(batches, batching, epochs, first_step)
-        step = max(step, 0)
+            run, step = fit.go_on(state.run, state.position)
 
-        self._check(state, sizes, step, updates)
+        self._check(state, run["sizes"], step, fit.updates)
+        if fit.extends_by_one_epoch(state.run) and "total_steps" in state.plan.missing_sizes:
+            warnings.warn(
+                "This fit makes a finished run one epoch longer, so the rate rises again. If you "
+                "call fit once for each epoch, give FitToRun(epochs=...) the epochs of all.",
+                stacklevel=2,
+            )
         state.move_to(step)
-        fit_end = [last_epoch, step + updates]
-        state.set_run({"sizes": sizes, "first_step": first_step, "fit_end": fit_end})
+        state.set_run(run)
         if not state.updates:
             state.show_next_rate()
         if self.verbose:
-            run = f"the run has {sizes['total_steps']:,} updates"
-            if sizes["total_steps"] == batches * epochs // batching.per_update:
-                merged = f", {batching.per_update} to an update," * (batching.per_update > 1)
-                found = f"{epochs:,} epochs of {batches:,} batches{merged}"
-                run = f"{found} make {sizes['total_steps']:,} updates"
             schedule = f"{state.bound.learning_rate!r:.300}"
-            print(f"FitToRun: {run}. Starting at step {step:,} of {schedule}.")
+            print(f"FitToRun: {fit.describe(run)}. Starting at step {step:,} of {schedule}.")
 
     def _batches_per_epoch(self, state: RateState) -> int:
         if state.plan.learning_rate is None and not state.plan.missing_sizes:
@@ -124,28 +128,16 @@ class FitToRun(keras.callbacks.Callback):
         batches = running.batches_per_epoch(self)
         if batches is None:
             raise ValueError(
-                "FitToRun cannot tell how many batches this dataset has. Pass steps_per_epoch to "
-                "fit, counted in batches."
+                "FitToRun cannot tell how many batches this dataset has. Repeat the dataset, and "
+                "pass steps_per_epoch to fit, counted in batches."
             )
-        return batches
-
-    def _sizes(self, batches: int, batching: Batching, epochs: int, first: int) -> dict[str, Any]:
-        updates = batches * epochs // batching.per_update
-        tokens = self.tokens_per_batch and self.tokens_per_batch * batching.per_update
-        if not updates:
-            raise ValueError(
-                f"The run has {batches * epochs} batches and an update takes "
-                f"{batching.per_update}, so it would make no update."
-            )
-        # From the whole updates, so that all the epochs make exactly 100%.
-        sizes = {"total_steps": first + updates, "steps_per_epoch": updates / epochs}
-        return sizes | ({"tokens_per_step": tokens} if tokens else {})
+        return round(batches * self.updates_per_batch)
 
     def _check(self, state: RateState, sizes: dict[str, Any], step: int, updates: int) -> None:
         plan, total = state.plan.bind(**sizes), sizes["total_steps"]
         if plan.missing_sizes:
             raise ValueError("A length is in tokens, so give FitToRun(tokens_per_batch=...).")
-        if state.plan.missing_sizes and step + updates > total:
+        if "total_steps" in state.plan.missing_sizes and step + updates > total:
             raise ValueError(
                 f"This fit would go from step {step:,} to {step + updates:,}, and the run ends at "
                 f"{total:,}. If you call fit several times, give FitToRun(epochs=...) the epochs "

@@ -1,5 +1,6 @@
 """Logs the rate that was applied."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -49,15 +50,19 @@ class LearningRateLogger(keras.callbacks.Callback):
         self._optimizer = optimizer_of(self.model, self._given_optimizer)
         self._scheduled = find(self._optimizer, ScheduledOptimizer)
         self._has_hooks = self in running.listed()
-        first: dict[str, Callable[..., None]] = {"on_epoch_end": self._log_latest}
+        first: dict[str, Callable[..., None]] = {}
         last = {}
+        self._batches: Any = None
+        with contextlib.suppress(ValueError):  # The epochs differ in length.
+            self._batches = running.batches_per_epoch(self)
         readers = list(filter(running.acts_in_each_batch, running.listed()))
         if readers and self._can_foresee(readers):
             first["on_train_batch_end"], last["on_epoch_begin"] = self._log_foreseen, self._foresee
         elif readers:
             first["on_train_batch_end"] = self._log_latest
             running.end_batches_in_order()
-        running.add_hooks(self, first, last=last)
+        # Before each callback, since Keras's own overwrite it with the rate of the next update.
+        running.add_hooks(self, first, {"on_epoch_end": self._log_latest}, last)
         running.keep_logged_rate_in_tensorboard()
         variables = getattr(self.model.optimizer, "variables", ())
         self._places = {id(variable): place for place, variable in enumerate(variables)}
@@ -101,17 +106,16 @@ class LearningRateLogger(keras.callbacks.Callback):
             for reader in readers
         )
         can_skip = find(self._optimizer, keras.optimizers.LossScaleOptimizer)
-        has_plain_step = type(self.model).train_step is keras.Model.train_step
+        has_plain_step = keras_private.has_plain_step(self.model)
         schedule = self._scheduled and self._scheduled.schedule
-        is_plain = schedule and not schedule._live and self.params.get("steps")
+        is_plain = schedule and not schedule._live and self._batches
         return bool(is_plain and are_keras_own and has_plain_step and not can_skip)
 
     def _foresee(self, epoch: int, logs: Any) -> None:
-        state, rate = self._optimizer.state, self._optimizer.learning_rate
+        state, rate = self._optimizer.state, nest_of(self._optimizer)[-1].learning_rate
         cuts, floor, _ = state.cuts
         self._start = state.position, Batching.of(self._optimizer), cuts, floor
         self._schedule, self._rate_before = self._optimizer.schedule, float(backend.to_numpy(rate))
-        self._batches: Any = running.batches_per_epoch(self)
 
     def _log_foreseen(self, batch: int, logs: dict[str, Any]) -> None:
         position, batching, cuts, floor = self._start

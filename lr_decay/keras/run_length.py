@@ -16,7 +16,7 @@ def _spread(start: int, stop: int) -> np.ndarray:
 
 def is_zero(schedule: Schedule, start: int, stop: int) -> bool:
     """Whether there are steps from `start` to before `stop`, and all have the rate 0."""
-    return start < stop and not schedule(_spread(start, stop - 1)).any()
+    return start < stop and not schedule(start) and not schedule(_spread(start, stop - 1)).any()
 
 
 def _last_change(schedule: Schedule) -> int | None:

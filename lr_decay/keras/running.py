@@ -6,6 +6,7 @@ call stack and add hooks of their own to it. The user's callbacks stay in their 
 """
 
 import inspect
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -66,7 +67,8 @@ def add_hooks(
     if between:
         ahead = _Added(owner, between)
         for found in list(_lists(outermost)):
-            found.callbacks = [c for other in found.callbacks for c in (ahead, other)]
+            pairs = ([c] if isinstance(c, _Added) else [ahead, c] for c in found.callbacks)
+            found.callbacks = list(itertools.chain.from_iterable(pairs))
     ending = _Added(owner, {**(last or {}), "on_train_end": remove})
     outermost.callbacks = [_Added(owner, first), *outermost.callbacks, ending]
 
@@ -92,11 +94,11 @@ def keep_logged_rate_in_tensorboard() -> None:
 
 def batches_per_epoch(callback: Callback) -> int | None:
     """How many batches an epoch really has, if that is known. `params` has what was asked for."""
-    asked, frame = callback.params.get("steps"), inspect.currentframe()
+    asked, frame = (callback.params or {}).get("steps"), inspect.currentframe()
     while frame and not (frame.f_code.co_name == "fit" and "epoch_iterator" in frame.f_locals):
         frame = frame.f_back
     epochs = frame and frame.f_locals["epoch_iterator"]
-    if not (epochs and epochs.steps_per_epoch):
+    if not (asked and epochs and epochs.steps_per_epoch):
         return asked
     # Keras ends an epoch between executions only, or where the data ends.
     taken = -(-asked // epochs.steps_per_execution) * epochs.steps_per_execution

@@ -21,7 +21,8 @@ Kind = TypeVar("Kind")
 
 _UNKNOWN_VARIABLE = (
     "The optimizer was built without a variable that is trained now. To thaw layers later, call "
-    "optimizer.build(model.weights) before the first fit. Or compile with a new optimizer."
+    "optimizer.build(model.weights) before the first fit, and resume from .weights.h5 files. Or "
+    "compile with a new optimizer."
 )
 
 
@@ -89,23 +90,30 @@ class MetaOptimizer(SavedWrapper):
     @property
     def variables(self) -> list[keras.Variable]:
         self._settle_all()
-        if backend.NAME == "jax" and keras_private.jax_step_is_next():
-            # Once JAX holds the model's weights, an error would lose them.
-            model: Any = keras_private.caller(keras.Model)
-            self._traces.note_jax_model(model)
-            if type(model).train_step is keras.Model.train_step:
-                self._trained(len(model.trainable_variables))
-            self._before_update()
-        self._saves += keras_private.is_asked_for_orbax()
         own = [variable for wrapper in self._wrappers for variable in wrapper.own_variables()]
-        return own + nest_of(self)[-1].variables
+        texts = [variable for variable in own if isinstance(variable, Text)]
+        numbers = [v for v in own if not isinstance(v, Text)] + nest_of(self)[-1].variables
+        self._saves += keras_private.is_asked_for_orbax()
+        if backend.NAME != "jax":
+            return numbers + texts
+        if keras_private.jax_step_is_next():
+            self._before_jax_step(keras_private.caller(keras.Model))
+        # Each array costs a JAX step time, and none reads the texts. Keras zips the lists.
+        return numbers if keras_private.is_asked_for_a_plain_jax_step() else numbers + texts
+
+    def _before_jax_step(self, model: Any) -> None:
+        """Raises now what the step would. Once JAX holds the weights, an error loses them."""
+        self._traces.note_jax_model(model)
+        if keras_private.has_plain_step(model):
+            self._trained(len(model.trainable_variables))
+        self._before_update()
 
     @property
     def strategy(self) -> Strategy:
         """The strategy in force."""
         fields: dict[str, Any] = {"extra": {}}
         for wrapper in self._wrappers:
-            if type(wrapper).__module__.startswith("lr_decay."):
+            if wrapper._is_ours():
                 fields |= wrapper._strategy_fields()
             else:
                 fields["extra"][type(wrapper)] = wrapper._switch()
@@ -142,6 +150,7 @@ class MetaOptimizer(SavedWrapper):
         if not inner.built:
             inner.exclude_from_weight_decay(var_list=[variables[i] for i in self._spared])
             inner.build(variables)
+        self._averages.refresh()
         return variables
 
     def create_variables(self, variables: Sequence[Any]) -> None:
@@ -202,6 +211,8 @@ class MetaOptimizer(SavedWrapper):
         self._require_fitting_state()
         if isinstance(self.inner_optimizer, MetaOptimizer):
             self.inner_optimizer._before_update()
+        else:
+            self._averages.refresh()
 
     def update(self, gradients: list[Value], variables: list[Any]) -> None:
         """Hands one step's gradients, some of which may be None, to the inner optimizer."""
@@ -217,8 +228,6 @@ class MetaOptimizer(SavedWrapper):
                     gradients, variables = with_gradients(gradients, variables)
                     gradients = replicas.total(gradients)
                     stack.enter_context(replicas.handing_on_totals(inner))
-            if inner.use_ema:
-                stack.enter_context(keras_private.averaging_the_trained(inner))
             inner.apply(gradients, variables)
 
     def changed_by_update(self, variables: Sequence[Any]) -> list[Any]:
@@ -232,6 +241,8 @@ class MetaOptimizer(SavedWrapper):
     ) -> tuple[list[Value], list[Value]]:
         """Keras's, but layers may have been frozen since the optimizer was built."""
         own = self.variables
+        if all(isinstance(variable, Text) for variable in own[len(optimizer_variables) :]):
+            own = own[: len(optimizer_variables)]
         if backend.NAME == "tensorflow" or not self.built or len(optimizer_variables) != len(own):
             return Optimizer.stateless_apply(self, optimizer_variables, grads, trainable_variables)
         trained = self._trained(len(trainable_variables))
@@ -275,8 +286,8 @@ class MetaOptimizer(SavedWrapper):
             inner.finalize_variable_values(var_list)
         elif not keras_private.is_lent_to_jax(inner) and backend.to_numpy(inner.iterations):
             # Before the first update the average is all zeros.
-            with keras_private.averaging_the_trained(inner):
-                inner.finalize_variable_values(var_list)
+            self._averages.refresh()
+            inner.finalize_variable_values(var_list)
             # Each weight now shares its average's buffer, which a JAX step cannot take twice.
             for variable in var_list if backend.NAME == "jax" else ():
                 variable.assign(backend.copy_of(variable))

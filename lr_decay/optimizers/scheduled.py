@@ -58,7 +58,7 @@ class ScheduledOptimizer(MetaOptimizer):
         schedule: A Schedule, a config dict, or anything that `lr_decay.convert` takes exactly. A
             stateful scheduler is followed as you step it. A number may be set again later.
         offset: The schedule's step at the first update, also after loading another run's weights.
-            "saved" goes on from the loaded step under a new schedule.
+            "saved" goes on from the loaded step under a new schedule. A scheduler has its own.
         weight_decay: A schedule for that setting.
         name: The optimizer's name.
         lr_multipliers: A factor on the rate of the variables that each pattern is found in: a
@@ -146,9 +146,19 @@ class ScheduledOptimizer(MetaOptimizer):
 
     @property
     def learning_rate(self) -> keras.Variable:
-        """The rate of the last update. It can be set only if it was given as a number."""
-        self.settle()
-        return View(self.inner_optimizer.learning_rate, self._set_rate)
+        """The rate of the last update.
+
+        A rate that was given as a number is as in plain Keras: it is the next one, and can be set.
+        """
+        return View(keras_private.rate_source(nest_of(self)[-1]), self._read_rate, self._set_rate)
+
+    def _read_rate(self) -> Value:
+        if self._is_a_number():
+            return self.next_learning_rate()
+        return self.inner_optimizer.learning_rate.value
+
+    def _is_a_number(self) -> bool:
+        return self.state.takes_numbers and type(self.schedule) is Constant
 
     def next_learning_rate(self) -> Value:
         """The rate that the next update will use."""
@@ -192,7 +202,7 @@ class ScheduledOptimizer(MetaOptimizer):
             super().__setattr__(name, value)
 
     def _set_rate(self, rate: Value) -> None:
-        if callable(rate) or not (self._state.takes_numbers and type(self.schedule) is Constant):
+        if callable(rate) or not self._is_a_number():
             raise TypeError(
                 "A schedule sets this optimizer's learning_rate. To cut it on a plateau use "
                 "lr_decay.keras.ReduceOnPlateau; to replace it, lr_decay.keras.set_schedule."
@@ -211,6 +221,12 @@ class ScheduledOptimizer(MetaOptimizer):
 
     def own_variables(self) -> list[keras.Variable]:
         return self._state.variables + super().own_variables()
+
+    def build(self, variables: Sequence[Any]) -> None:
+        if not (self.built or nest_of(self)[-1].built):
+            # A wrong pattern raises before anything is built, so that another `build` can work.
+            self._groups.assign(self._state.plan.multipliers, list(variables))
+        super().build(variables)
 
     def create_variables(self, variables: Sequence[Any]) -> None:
         self._groups.build(self._state.plan.multipliers, variables)
@@ -266,6 +282,9 @@ class ScheduledOptimizer(MetaOptimizer):
 
     def settle(self) -> None:
         self._state.settle()
+
+    def _restart_without_moments(self) -> bool:
+        return self._state.restart_without_moments()
 
     def options(self) -> dict[str, Any]:
         state = self.state

@@ -27,7 +27,8 @@ def table(
     groups = collections.defaultdict(list)
     for position, (variable, key) in enumerate(zip(variables, keys)):
         decay = None if position in spared else _decay_of(variable, optimizer, plan)
-        groups[key, _shown(decay) if decay else "none"].append(variable)
+        if variable.trainable:
+            groups[key, _shown(decay) if decay else "none"].append(variable)
 
     factors = {f"factor of {_label(key)}": factor for key, factor in plan.multipliers.items()}
     scheduled = {"learning_rate": plan.learning_rate, **plan.settings, **factors}
@@ -45,6 +46,8 @@ def table(
     lines.append("")
     for label, *cells, names in rows:
         lines.append("  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), names]))
+    if frozen := sum(not variable.trainable for variable in variables):
+        lines.append(f"{frozen:,} more are not trainable now.")
     return "\n".join(lines)
 
 

@@ -2,12 +2,14 @@
 
 import dataclasses
 import warnings
+import zlib
 from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 import keras
 import numpy as np
 
+from lr_decay.ops import unwrap
 from lr_decay.optimizers.internals import backend, format_1, keras_private, names
 from lr_decay.optimizers.internals.names import KERAS, Named, Nest
 from lr_decay.optimizers.internals.selection import short_path
@@ -24,8 +26,8 @@ class MismatchError(ValueError):
     def __init__(self, cause: str) -> None:
         super().__init__(
             f"The saved optimizer state does not fit: {cause}. The schedule would start again. "
-            "Build the optimizer as it was saved. Or load the weights before compile, and pass the "
-            "step to go on from as the optimizer's offset."
+            "Build the optimizer as it was saved. Or, to start with new moments, pass the step to "
+            "go on from as its offset, and load the weights before compile."
         )
 
 
@@ -54,8 +56,26 @@ def save(nest: Nest, waiting: "SavedState | None", store: MutableMapping[str, An
 
 
 def _fingerprint(variable: Any) -> dict[str, Any]:
+    with backend.outside_traces():
+        start = backend.to_numpy(keras.ops.reshape(unwrap(variable), [-1])[:16])
     shape, trainable = list(variable.shape), bool(variable.trainable)
-    return {"name": short_path(variable), "shape": shape, "trainable": trainable}
+    sample = zlib.crc32(start.tobytes())
+    return {"name": short_path(variable), "shape": shape, "trainable": trainable, "sample": sample}
+
+
+def _start_afresh(nest: Nest, entries: list[Named]) -> None:
+    """What a file lacks must not stay as an earlier run of this very optimizer has left it."""
+    for entry in entries:
+        if entry.scope == "GradientMerge":
+            backend.assign_now(entry.variable, np.zeros(tuple(entry.variable.shape), np.int32))
+    stale = [entry for entry in entries if entry.is_moment]
+    if stale and any(backend.to_numpy(entry.variable).any() for entry in stale):
+        with backend.outside_traces():
+            fresh = {
+                n.key: n.variable for n in names.named_variables([keras_private.new_twin(nest[-1])])
+            }
+        for entry in stale:
+            backend.assign_now(entry.variable, backend.to_numpy(fresh[entry.key]))
 
 
 def _contents(store: Mapping[str, Any]) -> dict[str, np.ndarray]:
@@ -97,10 +117,23 @@ class SavedState:
         pairs = list(zip(named, self._keys(nest, named, has_moments)))
         if has_moments:
             self._check_moments(pairs)
+        _start_afresh(nest, [entry for entry, key in pairs if self._lacks(entry, key)])
         for entry, key in pairs:
             if entry.key not in self._restored:
                 self._assign(entry, self.values.pop(key, None) if key else None)
         return self if self.header["built"] and not nest[-1].built else None
+
+    def without_moments(self) -> "SavedState":
+        """The step and the wrappers' scalars alone, which fit any nest."""
+        kept = {
+            key: value
+            for key, value in self.values.items()
+            if key == f"{KERAS}.iteration" or not key.startswith((KERAS, "GradientMerge"))
+        }
+        return SavedState({"traits": {}, "built": False, "model": []}, kept, self._restored)
+
+    def _lacks(self, entry: Named, key: str | None) -> bool:
+        return entry.key not in self._restored and key not in self.values
 
     def _assign(self, entry: Named, value: np.ndarray | None) -> None:
         if isinstance(entry.variable, Text):
@@ -123,15 +156,25 @@ class SavedState:
     def _places(self, variables: list[Any]) -> list[tuple[int, int]]:
         """Each variable's position now and in the file. Freezing a layer shifts the others."""
         saved, now = self.header["model"], [_fingerprint(variable) for variable in variables]
+        by_name = {variable["name"]: place for place, variable in enumerate(saved)}
+        named = [(i, by_name[v["name"]]) for i, v in enumerate(now) if v["name"] in by_name]
+        named = named if len(by_name) == len(saved) else []
+
+        def have_same_values(pairs: list[tuple[int, int]]) -> bool:
+            return all(
+                now[position]["sample"] == saved[place]["sample"] for position, place in pairs
+            )
+
+        # Keras numbers layers' names by the process, so the order is trusted before the names.
         trained = [place for place, variable in enumerate(saved) if variable["trainable"]]
         for places in (trained, range(len(saved))):
             if [saved[place]["shape"] for place in places] == [v["shape"] for v in now]:
-                return list(enumerate(places))
-        by_name = {variable["name"]: place for place, variable in enumerate(saved)}
-        found = [(i, by_name[v["name"]]) for i, v in enumerate(now) if v["name"] in by_name]
-        if not found or len(by_name) < len(saved):
+                ordered = list(enumerate(places))
+                is_other_layer = named and have_same_values(named) and not have_same_values(ordered)
+                return named if is_other_layer else ordered
+        if not named:
             raise MismatchError(f"its {len(saved)} variables are not the model's {len(now)}")
-        return found
+        return named
 
     def _check_moments(self, pairs: list[tuple[Named, str | None]]) -> None:
         for entry, key in pairs:

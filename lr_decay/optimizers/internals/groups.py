@@ -56,7 +56,7 @@ class Groups:
             selection.require_a_match("lr_multipliers", variables)
             for position in selection.resolve(variables):
                 first = keys[position] = keys[position] or key
-                is_shared = all(hasattr(k, "layer") for k in (first, key))
+                is_shared = selection.is_of_layers and hasattr(first, "layer")
                 if multipliers[first] != factor and not is_shared:
                     raise ValueError(
                         f"lr_multipliers: {path_of(variables[position])} matches {first!r} and "

@@ -26,7 +26,29 @@ def call_counter(optimizer: Optimizer) -> keras.Variable:
 
 def built_on(optimizer: Optimizer) -> list[Any]:
     """The model's variables that `optimizer` was built for."""
-    return list(optimizer._trainable_variables)
+    while inner := vars(optimizer).get("inner_optimizer"):
+        optimizer = inner
+    return list(vars(optimizer).get("_built_on", optimizer._trainable_variables))
+
+
+def average_only_the_trained(optimizer: Optimizer) -> list[tuple[Any, keras.Variable]]:
+    """Narrows the two lists that the moving average goes by, and returns their pairs."""
+    own = vars(optimizer)
+    variables = own.setdefault("_built_on", optimizer._trainable_variables)
+    averages = own.setdefault("_all_averages", optimizer._model_variables_moving_average)
+    pairs = [pair for pair in zip(variables, averages) if pair[0].trainable]
+    own["_trainable_variables"] = [variable for variable, _ in pairs]
+    own["_model_variables_moving_average"] = [average for _, average in pairs]
+    return pairs
+
+
+def new_twin(optimizer: Optimizer) -> Optimizer:
+    """An optimizer like this one and built for the same variables, which has never trained."""
+    strategy = getattr(optimizer, "_distribution_strategy", None)
+    with strategy.scope() if strategy else contextlib.nullcontext():
+        twin = type(optimizer).from_config(optimizer.get_config())
+        twin.build(built_on(optimizer))
+    return twin
 
 
 def own_variables(optimizer: Optimizer) -> list[keras.Variable]:
@@ -78,9 +100,17 @@ def inner_store(store: Any) -> Any:
 
 
 class SharesMovingAverages:
-    """`SwapEMAWeights` looks for the averages only one wrapper deep, under this name."""
+    """`SwapEMAWeights` looks for the averages only one wrapper deep, under these names."""
 
     inner_optimizer: Optimizer
+
+    @property
+    def _trainable_variables(self) -> list[Any]:
+        return self.inner_optimizer._trainable_variables
+
+    @_trainable_variables.setter
+    def _trainable_variables(self, variables: list[Any]) -> None:
+        pass  # Keras's `build` gives every member of the nest the same.
 
     @property
     def _model_variables_moving_average(self) -> list[keras.Variable]:
@@ -147,17 +177,6 @@ def step_weights(
         type(optimizer)._backend_update_step(optimizer, gradients, variables, rate)
 
 
-def averaging_the_trained(optimizer: Optimizer) -> contextlib.AbstractContextManager[None]:
-    """Keeps the moving average away from variables that have been frozen since `build`."""
-    pairs = zip(built_on(optimizer), optimizer._model_variables_moving_average)
-    trained = [(variable, average) for variable, average in pairs if variable.trainable]
-    return lent(
-        optimizer,
-        _trainable_variables=[variable for variable, _ in trained],
-        _model_variables_moving_average=[average for _, average in trained],
-    )
-
-
 # Callers. Keras gives an optimizer or a callback no handle on the object that drives it.
 
 
@@ -192,6 +211,16 @@ def _callers_caller() -> str:
 def jax_step_is_next() -> bool:
     """Asked by a getter: whether JAX's `fit` has called it to take the variables for a step."""
     return _callers_caller() == "_get_jax_state"
+
+
+def is_asked_for_a_plain_jax_step() -> bool:
+    """Asked by a getter: whether the variables are for the state of Keras's own `train_step`."""
+    askers = ("_get_jax_state", "_get_state_sharding_spec", "_purge_model_variables")
+    return _callers_caller() in askers and has_plain_step(caller(keras.Model))
+
+
+def has_plain_step(model: Any) -> bool:
+    return type(model).train_step is keras.Model.train_step
 
 
 def is_asked_for_orbax() -> bool:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from lr_decay.optimizers.internals import backend, files, format_1, resuming
+import keras
+
+from lr_decay.optimizers.internals import backend, files, format_1, keras_private, resuming
 from lr_decay.optimizers.internals.rate_state import TOO_LARGE, RateState
 from lr_decay.optimizers.internals.resuming import Description, Outcome
 from lr_decay.optimizers.internals.variables import Route
-from lr_decay.schedules import Constant
 
 _NOT_BUILT = (
     "The state was loaded before the optimizer was built, so Keras skipped its moments. Call "
@@ -32,8 +33,6 @@ class LoadableRateState(RateState):
             self._resume(self._upgraded() if record == format_1.RECORD else record)
             self._check_route(route, record)
             self.idle_at = self.position
-            if self.takes_numbers and type(self.plan.learning_rate) is Constant:
-                self.show_next_rate()  # Keras's callbacks read it, to work out the next.
             if backend.NAME == "jax" and (self._refusal or self.is_spent()):
                 self._traces.outdate()  # Only a new trace would ask.
 
@@ -48,7 +47,9 @@ class LoadableRateState(RateState):
         built_with = self.built_with
         if self.source is not None and note.get("scheduler") != in_force["scheduler"]:
             built_with = in_force = {**resuming.describe(None), "scheduler": note.get("scheduler")}
-        offset = int(backend.to_numpy(self._offset)) or None
+        # 0 was the default. Only a backup shows that it is this program's own `offset=0`.
+        is_ours = self.built_offset == 0 and keras_private.caller(keras.callbacks.BackupAndRestore)
+        offset = int(backend.to_numpy(self._offset)) or (0 if is_ours else None)
         return {"offset": offset, "run": {}, "built_with": built_with, "in_force": in_force}
 
     def _resume(self, record: dict[str, Any]) -> None:
@@ -56,16 +57,17 @@ class LoadableRateState(RateState):
         taken = range(max(step - max(self.updates, 1), 0), step)
         if record.get("in_force", {}).get("scheduler"):
             taken = range(int(self._scheduler_state.data.get("state", {}).get("last_epoch", step)))
-        match resuming.outcome(record, self.built_with, self.built_offset, source, taken):
+        self._outcome = resuming.outcome(record, self.built_with, self.built_offset, source, taken)
+        match self._outcome:
             case Outcome.EXACT:
                 self._resume_exactly(record["in_force"], record["run"])
             case Outcome.RESTART:
                 self.move_to(self.built_offset)  # type: ignore[arg-type]
                 self.set_cuts(1.0, 0.0, {})
-                self.set_run({})
+                self._put_in_force(self.plan.learning_rate, {})
             case Outcome.GO_ON:
                 self._restore_scheduler()
-                self.set_run(record.get("run", {}))
+                self._put_in_force(self.plan.learning_rate, record.get("run", {}))
             case Outcome.REFUSE:
                 self._doubt = resuming.refusal(record, source, step)
 
@@ -92,6 +94,15 @@ class LoadableRateState(RateState):
                 f"Keras skipped the step and the moments, which were saved under the optimizer's "
                 f"name {record['name']!r}. This one is called {name!r}: give both the same name."
             )
+
+    def restart_without_moments(self) -> bool:
+        """If the load has begun a new run, has the Keras optimizer count from 0 too."""
+        self.settle()
+        if self._outcome is Outcome.RESTART:
+            step = self.position
+            backend.assign_now(keras_private.call_counter(self._optimizer), 0)
+            self.move_to(step)
+        return self._outcome is Outcome.RESTART
 
     def check_moments(self) -> None:
         """Raises if the last load has not restored them, which shows once they are built."""

@@ -70,20 +70,25 @@ def _name(scope: str, optimizer: Any, variables: list[keras.Variable]) -> list[N
         if isinstance(slots, list) and len(slots) == len(model) and name != "_variables"
         for position, slot in enumerate(slots)
     }
+    single = {id(value) for value in vars(optimizer).values()}
+    prefixes = [re.sub("[/:]", "_", path_of(variable)) + "_" for variable in model]
     named: list[Named] = []
     seen: collections.Counter[tuple[str, int | None]] = collections.Counter()
     for variable in variables:
         owner = owners.get(id(variable))
-        role = _role(variable.name, None if owner is None else model[owner], model)
+        if (
+            owner is None and id(variable) not in single and scope == KERAS
+        ):  # Or else their names begin with the variable's path.
+            fitting = [i for i, prefix in enumerate(prefixes) if variable.name.startswith(prefix)]
+            owner = max(fitting, key=lambda i: len(prefixes[i]), default=None)
+        role = _role(variable.name, None if owner is None else prefixes[owner])
         named.append(Named(scope, numbered(role, seen[role, owner]), owner, variable))
         seen[role, owner] += 1
     return named
 
 
-def _role(name: str, owner: Any, model: list[Any]) -> str:
+def _role(name: str, prefix: str | None) -> str:
     """A variable's name without what differs from process to process."""
-    for variable in model if owner is None else [owner]:
-        prefix = re.sub("[/:]", "_", path_of(variable)) + "_"
-        if name.startswith(prefix):
-            return name.removeprefix(prefix)
-    return "variable" if owner is not None or re.fullmatch(r"variable_\d+", name) else name
+    if prefix is None:
+        return "variable" if re.fullmatch(r"variable_\d+", name) else name
+    return name.removeprefix(prefix) if name.startswith(prefix) else "variable"

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import warnings
 from typing import Any
 
 import keras
@@ -140,7 +141,11 @@ class RateState(abc.ABC):
             raise ValueError(self._refusal)
 
     def set_run(self, run: dict[str, Any]) -> None:
-        self._put_in_force(self.plan.learning_rate, run)
+        if run.get("sizes") == self.run.get("sizes") and self.plan.learning_rate:
+            self.run = run
+            self.write_record()
+        else:
+            self._put_in_force(self.plan.learning_rate, run)
 
     def set_schedule(self, schedule: Schedule) -> None:
         self._doubt = self._loss = None
@@ -152,7 +157,6 @@ class RateState(abc.ABC):
             raise RuntimeError("A traced step cannot set learning_rate. Use a Schedule.")
         self.ready().set_schedule(Constant(as_number("learning_rate", unwrap(rate))))
         backend.assign_now(self._cuts, 1.0)
-        self.show_next_rate()
 
     def is_spent(self) -> bool:
         """Whether every update from `idle_at` on would be at the rate 0."""
@@ -163,7 +167,8 @@ class RateState(abc.ABC):
     def why_spent(self, step: int) -> str:
         return (
             f"From step {step:,} on, the rate of {self.source!r:.200} is 0. To train further, "
-            "call lr_decay.keras.set_schedule, or compile with a new schedule and offset=0."
+            "call lr_decay.keras.set_schedule. For a new run, compile with another schedule and "
+            "offset=0, or load the weights before compile."
         )
 
     def show_next_rate(self) -> None:
@@ -177,6 +182,7 @@ class RateState(abc.ABC):
         before = _traced_part(self.bound)
         plan = dataclasses.replace(self.plan, learning_rate=schedule)
         self.bound, self.plan, self.run = plan.bind(**run.get("sizes", {})), plan, run
+        self._in_force = self.source and resuming.describe(self.source)
         if _traced_part(self.bound) != before:
             self._traces.outdate()
         if schedule is None:
@@ -196,8 +202,7 @@ class RateState(abc.ABC):
     def write_record(self) -> None:
         if self._refusal:
             return  # Saving again must not make a doubtful step look certain.
-        saved = self._record.data.get("in_force")
-        in_force = saved if self.source is None and saved else resuming.describe(self.source)
+        in_force = self._in_force or self._record.data.get("in_force") or resuming.describe(None)
         record: dict[str, Any] = {
             "offset": self.built_offset,
             "run": self.run,
@@ -233,8 +238,13 @@ class RateState(abc.ABC):
         former, self.scheduler = self.scheduler, scheduler
         if former:
             former.remove_follower(self)
-        else:
+        elif self.scheduler_state.get("scheduler") in (None, type(scheduler).__name__):
             self._restore_scheduler()
+        else:
+            saved, kind = self.scheduler_state["scheduler"], type(scheduler).__name__
+            warnings.warn(
+                f"The run was saved under a {saved}. This {kind} starts anew.", stacklevel=2
+            )
         scheduler.add_follower(self)
         self.set_run(self.run)
 

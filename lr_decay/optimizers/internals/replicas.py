@@ -5,12 +5,13 @@ Throughout, the gradient of a step is the sum of what the replicas hold, as it i
 
 import contextlib
 import contextvars
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 
-from lr_decay.ops import Value, unwrap
+from lr_decay.ops import Value, unconverted, unwrap
 from lr_decay.optimizers.internals import backend, keras_private
 from lr_decay.optimizers.internals.backend import NAME
 
@@ -100,11 +101,14 @@ def run_if(
         tf.cond(condition, lambda: action(*args), lambda: None)
     else:
         # Replicas cannot meet inside a cond of their own, so one cond re-enters them all.
+        @unconverted
         def across_replicas(
             strategy: tf.distribute.Strategy, conditions: Value, *args: Any
         ) -> None:
             def on_each() -> None:
-                strategy.extended.call_for_each_replica(action, args)
+                strategy.extended.call_for_each_replica(
+                    unconverted(functools.partial(action)), args
+                )
 
             tf.cond(strategy.experimental_local_results(conditions)[0], on_each, lambda: None)
 

@@ -3,6 +3,7 @@
 import enum
 import hashlib
 import json
+import re
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -26,12 +27,16 @@ def schedule_of(source: Source) -> Schedule | None:
 
 def describe(source: Source) -> Description:
     """A source as plain data. Where the schedule's text does not fit, its digest is enough."""
+    schedule = schedule_of(source)
     try:
-        text = config.to_dict(schedule_of(source))  # type: ignore[arg-type]
+        text = config.to_dict(schedule)  # type: ignore[arg-type]
+        identity: Any = text
     except TypeError:
-        text = None  # A scheduler around a function, or a schedule around a Variable.
+        # A schedule around a Variable, or a scheduler that follows a metric or a function.
+        text, outline = None, re.sub(r"<.*>", "", repr(schedule), flags=re.S)
+        identity = [outline, getattr(source, "base_lr", None)]
     scheduler = None if isinstance(source, Schedule) else type(source).__name__
-    digest = hashlib.sha256(json.dumps([scheduler, text], sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([scheduler, identity], sort_keys=True).encode()).hexdigest()
     return {"scheduler": scheduler, "schedule": text, "digest": digest[:16]}
 
 

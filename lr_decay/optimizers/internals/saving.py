@@ -45,10 +45,17 @@ class SavedWrapper(NamedInCheckpoints):
         try:
             self._waiting = saved.restore(nest_of(self))
         except files.MismatchError as error:
-            # Raised by the first update, so that loading for inference works.
-            self._waiting, self._mismatch = None, error
-            self._traces.outdate()
+            self._waiting = saved.without_moments().restore(nest_of(self))
+            if not any(wrapper._restart_without_moments() for wrapper in self._wrappers):
+                # Raised by the first update, so that loading for inference works.
+                self._mismatch = error
+                self._traces.outdate()
+        self._wrappers[-1]._averages.forget()
         self._settle_all()
+
+    def _restart_without_moments(self) -> bool:
+        """Whether this wrapper was told to start a new run, which needs nothing of the old one."""
+        return False
 
     def _restore_what_waits(self) -> None:
         """Gives the variables that `build` has just made what an earlier load holds for them."""

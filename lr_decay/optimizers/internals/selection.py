@@ -29,6 +29,12 @@ def short_path(variable: Any) -> str:
     return "/".join(path_of(variable).split("/")[-2:])
 
 
+def _path_from(layer: Any, variable: Any) -> str:
+    parts = path_of(variable).split("/")
+    is_named = layer.name in parts[:-2]
+    return "/".join(parts[parts.index(layer.name) :]) if is_named else short_path(variable)
+
+
 class LayerPattern(str):
     """A pattern that stands for the variables of `layer`, whatever their names are."""
 
@@ -78,8 +84,20 @@ class Selection:
         self._resolved = [(v, position in chosen) for position, v in enumerate(variables)]
         return positions
 
+    @property
+    def is_of_layers(self) -> bool:
+        return bool(self._layers)
+
     def require_a_match(self, argument: str, variables: Sequence[Any]) -> None:
         """Patterns that find nothing are a mistake, unless they did before the model was saved."""
+        held = {id(form) for variable in variables for form in (variable, unwrap(variable))}
+        for layer in self._layers:
+            trained = [id(unwrap(weight)) in held for weight in layer.trainable_weights]
+            if not layer.built or (trained and not any(trained)):
+                raise ValueError(
+                    f"{argument}: the layer {layer.name!r} is not one of the model's. After "
+                    "load_model or clone_model, take the layers from the new model."
+                )
         if self._stored or not self.patterns or any(map(self._matches, variables)):
             return
         paths = ", ".join(map(path_of, variables))
@@ -103,7 +121,9 @@ class Selection:
             return self._stored
         # Keras builds a loaded optimizer for the variables that were trainable when it was saved.
         trained = [(variable, chosen) for variable, chosen in self._resolved if variable.trainable]
-        paths = [f"(^|/){re.escape(short_path(variable))}$" for variable in self._given()]
+        tails = [*map(short_path, self._variables)]
+        tails += [_path_from(layer, weight) for layer in self._layers for weight in layer.weights]
+        paths = [f"(^|/){re.escape(tail)}$" for tail in tails]
         return {
             "patterns": self.patterns + paths,
             "biases_and_norms": self._biases_and_norms,

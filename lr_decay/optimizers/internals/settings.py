@@ -13,6 +13,7 @@ from lr_decay.ops import Value, is_number
 from lr_decay.optimizers.internals import backend, keras_private
 from lr_decay.optimizers.internals.keras_private import Optimizer
 from lr_decay.optimizers.internals.variables import NotZero
+from lr_decay.schedules import Schedule
 
 Parameters: TypeAlias = dict[str, inspect.Parameter]
 
@@ -42,6 +43,8 @@ def settings_of(kind: Any) -> Parameters:
 
 def check_write(optimizer: Optimizer, name: str, value: Any) -> None:
     """Raises if a built optimizer would ignore the new value, or lack the variables for it."""
+    if isinstance(value, Schedule):
+        raise TypeError(f"To schedule {name}, give the Schedule to build_optimizer.")
     old = getattr(optimizer, name, None)
     changes_slots = name in _DECIDE_THE_SLOTS and bool(value) != bool(old)
     if optimizer.built and (changes_slots or (name in _READ_BY_BUILD and value != old)):

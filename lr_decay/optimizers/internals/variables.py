@@ -81,15 +81,17 @@ class _StandIn(keras.Variable):
 
 
 class View(_StandIn):
-    """Reads as `variable`, and hands what is assigned to `write`."""
+    """Takes its value from `read`, and hands what is assigned to `write`."""
 
-    def __init__(self, variable: keras.Variable, write: Callable[[Value], None]) -> None:
-        super().__init__(variable)
-        self._variable, self._write = variable, write
+    def __init__(
+        self, like: keras.Variable, read: Callable[[], Value], write: Callable[[Value], None]
+    ) -> None:
+        super().__init__(like)
+        self._read, self._write = read, write
 
     @property
     def value(self) -> Value:
-        return self._variable.value
+        return self._read()
 
     def assign(self, value: Value) -> Value:
         self._write(value)

@@ -9,9 +9,11 @@ import keras
 
 from lr_decay.ops import Value
 from lr_decay.optimizers.internals import keras_private, names, settings
+from lr_decay.optimizers.internals.averages import Averages
 from lr_decay.optimizers.internals.keras_private import Optimizer
 from lr_decay.optimizers.internals.selection import Selection
 from lr_decay.optimizers.internals.traces import Traces
+from lr_decay.schedules.arguments import checks_of
 from lr_decay.schedules.registry import short_name
 
 
@@ -62,6 +64,7 @@ class Wrapper(keras_private.SharesMovingAverages, Optimizer):
             self.__dict__.pop(setting, None)  # They are the inner optimizer's.
         self.inner_optimizer = inner_optimizer
         self._excluded = Selection()
+        self._averages = Averages(nest_of(inner_optimizer)[-1])
         self._traces: Traces = getattr(inner_optimizer, "_traces", None) or Traces()
 
     def __getattr__(self, name: str) -> Any:
@@ -73,7 +76,8 @@ class Wrapper(keras_private.SharesMovingAverages, Optimizer):
         if name.startswith("_") or self._is_setting_up:
             super().__setattr__(name, value)
         elif name in settings.parameters_of(type(self)) and name != "name":
-            super().__setattr__(name, value)
+            checks = checks_of(type(self).__init__) if self._is_ours() else {}
+            super().__setattr__(name, checks[name](name, value) if name in checks else value)
             self._traces.outdate()
         elif name in vars(self):
             super().__setattr__(name, value)
@@ -81,13 +85,16 @@ class Wrapper(keras_private.SharesMovingAverages, Optimizer):
             self._set_inner(name, value)
             if name == "loss_scale_factor" and value is None:
                 self._replace_keras_loss_scaling()
-        elif isinstance(value, numbers.Real) and type(self).__module__.startswith("lr_decay."):
+        elif self._is_ours() and (isinstance(value, numbers.Real) or hasattr(value, "dtype")):
             raise AttributeError(
                 f"No optimizer in this nest has a setting {name!r}, so the value would be ignored. "
                 f"They have: {', '.join(sorted(self._all_settings()))}."
             )
         else:
             super().__setattr__(name, value)
+
+    def _is_ours(self) -> bool:
+        return type(self).__module__.startswith("lr_decay.")
 
     def _is_inner_setting(self, name: str) -> bool:
         return name in self._all_settings() or name in vars(nest_of(self)[-1])

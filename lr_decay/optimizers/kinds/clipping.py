@@ -41,6 +41,19 @@ class ClipByGlobalNorm(WholeGradients):
         if max_norm is None:
             self.hand_over_clipping()
 
+    def __getattr__(self, name: str) -> Any:
+        is_own = name == "max_grad_norm" and self.max_norm
+        return self.max_norm if is_own else super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The name under which `build_optimizer` took it.
+        super().__setattr__(
+            "max_norm" if name == "max_grad_norm" and self.max_norm else name, value
+        )
+
+    def _settable(self) -> list[str]:
+        return [*super()._settable(), "max_grad_norm"]
+
     def update_whole(self, gradients: list[Value], variables: list[Any]) -> None:
         max_norm = self.max_norm or self.next_max_grad_norm()
         super().update_whole(backend.clipped(gradients, max_norm), variables)

@@ -70,8 +70,9 @@ class ConvertTest(parameterized.TestCase):
         model.save(self.path)
         self.assertEqual([convert(model), convert(self.path)], [expected] * 2)
 
-    def test_a_file_keeps_the_sizes_of_its_run(self):
-        recipe = schedules.warmup_cosine(0.1, warmup_steps="25%")
+    @parameterized.parameters(("100%", "25%"), (8, 2))
+    def test_a_file_keeps_the_sizes_of_its_run(self, total_steps, warmup_steps):
+        recipe = schedules.warmup_cosine(0.1, total_steps, warmup_steps)
         model, x = compiled(ScheduledOptimizer(keras.optimizers.SGD(), recipe)), np.ones((4, 1))
         model.fit(x, x, batch_size=1, epochs=2, verbose=0, callbacks=[FitToRun()])
         model.save(self.path)

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from lr_decay import config, schedules
+from lr_decay import schedules
+from lr_decay.config import plans
 from lr_decay.conversion.kinds import defined_in
 from lr_decay.schedules import Schedule
 
@@ -102,9 +103,8 @@ def from_serialized(data: Mapping[str, Any]) -> Any:
         if "schedule" in arguments and arguments["schedule"] is None:
             raise ValueError("the optimizer follows a scheduler, which is not saved with it.")
         if isinstance(run := arguments.get("run"), Mapping) and "schedule" in arguments:
-            return config.from_dict(
-                arguments["schedule"], **run.get("sizes") or {}
-            )  # From FitToRun.
+            sizes_from_fit = run.get("sizes") or {}
+            return plans.rebuilt(arguments["schedule"]).bind(**sizes_from_fit)
         is_optimizer = "weight_decay" in arguments or "clipnorm" in arguments or is_stock
         for key in ("schedule", "inner_optimizer", *["learning_rate"] * is_optimizer):
             if isinstance(inner := arguments.get(key), Mapping):

@@ -16,6 +16,18 @@ MODELS = {"small": (2, 32, 400), "large": (12, 512, 20)}
 PAIRS, ROUNDS = 4, 9
 
 
+def _data(x):
+    """Arguments for `fit`. Given arrays, TensorFlow often idles for 0.2 s as the fit ends."""
+    if os.environ["KERAS_BACKEND"] != "tensorflow":
+        return {"x": x, "y": x, "batch_size": 32}
+    import tensorflow as tf
+
+    options = tf.data.Options()
+    options.autotune.enabled = False  # It is the tuner's thread that is waited for.
+    dataset = tf.data.Dataset.from_tensor_slices((x, x)).batch(32).with_options(options)
+    return {"x": dataset, "shuffle": False}
+
+
 def _epoch_times(verbose, layers, width, batches):
     """One epoch of each kind of fit in turns, from several builds, which differ by themselves."""
     import keras
@@ -25,7 +37,7 @@ def _epoch_times(verbose, layers, width, batches):
     from lr_decay.optimizers import build_optimizer
     from lr_decay.schedules import warmup_cosine
 
-    x = np.random.default_rng(0).normal(size=(32 * batches, width)).astype("float32")
+    data = _data(np.random.default_rng(0).normal(size=(32 * batches, width)).astype("float32"))
 
     def fit_of(is_ours):
         hidden = [keras.layers.Dense(width, "relu") for _ in range(layers - 1)]
@@ -38,7 +50,7 @@ def _epoch_times(verbose, layers, width, batches):
             callbacks = [FitToRun(1000), LearningRateLogger()] if is_ours else []
             start = time.perf_counter()
             with contextlib.redirect_stdout(io.StringIO()):
-                model.fit(x, x, 32, verbose=verbose, callbacks=callbacks)
+                model.fit(**data, verbose=verbose, callbacks=callbacks)
             return time.perf_counter() - start
 
         fit()
@@ -52,10 +64,12 @@ def _epoch_times(verbose, layers, width, batches):
 
 
 def _rows():
-    for size, shape in MODELS.items():
+    for size, (layers, width, batches) in MODELS.items():
+        if os.environ["KERAS_BACKEND"] == "torch":
+            batches //= 3  # Its steps are that much slower.
         for verbose in (0, 1):
-            times = list(_epoch_times(verbose, *shape))
-            ours = statistics.median(ours for ours, _ in times) / shape[-1] * 1e6
+            times = list(_epoch_times(verbose, layers, width, batches))
+            ours = statistics.median(ours for ours, _ in times) / batches * 1e6
             ratio = statistics.median(plain / ours for ours, plain in times)
             yield f"{size}{', progress bar' * verbose}", ours, "plain", ours * ratio
 

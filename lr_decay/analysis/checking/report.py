@@ -19,6 +19,12 @@ class Report:
         first_step: The first step whose rate differs, or None.
         cause: What likely went wrong, in words, or None if nothing did.
         notes: What was assumed or allowed for.
+
+    >>> from lr_decay.analysis import check
+    >>> from lr_decay.schedules import Linear
+    >>> report = check(Linear(1.0, 0.0, 4), {"step": [0, 1, 2], "lr": [0.5, 0.375, 0.25]})
+    >>> report.ok, report.first_step, report.cause.splitlines()[0]
+    (False, 0, 'every rate is scaled by 0.5.')
     """
 
     schedule: Schedule

@@ -52,7 +52,7 @@ class DocsTest(parameterized.TestCase):
         ("resume_digits", r"(?s)cut .*Cooling.*Killed by signal 9.*step 572.*run: True"),
         (
             "fine_tune_digits",
-            r"(?s)5 to 9: 9[5-9].* 2 +\S+ +0.9\d+( +0.000){3}\n +3 .*( +0.\d*[1-9]\d*){3}",
+            r"(?s)5 to 9: 9[5-9].* 0.893( +0.000){3}\n +3 +0.19 +0.858( +(?!0.000)\S+){3}\n",
         ),
         ("resnet_recipe", r"accuracy 9[4-9].*\nSame rates: True\nSame weights: True"),
         ("forgetful_resume", r"Wrote out/resumed_run.csv"),

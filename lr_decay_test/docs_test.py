@@ -1,17 +1,34 @@
 """The manual's snippets and the examples run."""
 
 import contextlib
+import multiprocessing
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 
 from absl.testing import absltest, parameterized
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+
+# Each program gets a process of its own, forked from one that has done the slow imports.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["tensorflow", "keras"])
+
+
+def run_as_main(path):
+    sys.argv, sys.path = [path], [str(Path(path).parent), *sys.path]
+    with open("printed.txt", "w") as file, contextlib.redirect_stdout(file):
+        try:
+            runpy.run_path(path, run_name="__main__")
+        except Exception:
+            Path("error.txt").write_text(traceback.format_exc())
+            raise
 
 
 def blocks(page, language):
@@ -23,10 +40,13 @@ class DocsTest(parameterized.TestCase):
         self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
         Path("examples").symlink_to(ROOT / "examples")
 
-    def python(self, *arguments, status=0):
-        result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
-        self.assertEqual(result.returncode, status, result.stderr)
-        return result.stdout
+    def python(self, path):
+        Path("error.txt").touch()
+        process = PROCESSES.Process(target=run_as_main, args=[path])
+        process.start()
+        process.join()
+        self.assertEqual(process.exitcode, 0, Path("error.txt").read_text())
+        return Path("printed.txt").read_text()
 
     @parameterized.parameters(page for page in PAGES if blocks(page, "python"))
     def test_python_snippets(self, page):
@@ -37,9 +57,10 @@ class DocsTest(parameterized.TestCase):
     def test_commands_print_what_is_shown(self, page):
         for exchange in "".join(blocks(page, "console")).split("$ lr-decay ")[1:]:
             command, _, shown = exchange.partition("\n")
-            status = int(shown.startswith("MISMATCH"))
-            printed = self.python("-m", "lr_decay", *shlex.split(command), status=status)
-            self.assertStartsWith(printed, shown)
+            words = [sys.executable, "-m", "lr_decay", *shlex.split(command)]
+            result = subprocess.run(words, capture_output=True, text=True)
+            self.assertEqual(result.returncode, shown.startswith("MISMATCH"), result.stderr)
+            self.assertStartsWith(result.stdout, shown)
 
     def test_links_and_the_quoted_recipe(self):
         self.assertEqual(blocks("README.md", "yaml"), [Path("examples/recipe.yaml").read_text()])

@@ -10,8 +10,6 @@ import keras
 import numpy as np
 from absl.testing import absltest, parameterized
 from keras.optimizers import SGD
-from tensorboard.backend.event_processing import event_file_loader
-from tensorboard.util import tensor_util
 
 from lr_decay import stateful
 from lr_decay.keras import (
@@ -45,6 +43,9 @@ class LoggerTest(InFolder):
         (lambda: build_optimizer("sgd", LINE, strategy=Strategy(2, loss_scale=True)), 3),
     )
     def test_logs_what_was_applied_everywhere_though_listed_last(self, optimizer, batches):
+        from tensorboard.backend.event_processing import event_file_loader
+        from tensorboard.util import tensor_util
+
         model, bar = probe.model(optimizer()), io.StringIO()
         readers = [
             keras.callbacks.CSVLogger(self.folder / "log.csv"),

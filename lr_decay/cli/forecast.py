@@ -20,9 +20,8 @@ from lr_decay.analysis.forecasting.ranking import Ranking
 from lr_decay.cli import sources
 from lr_decay.cli.options import define_columns, define_steps, is_log, read_log
 from lr_decay.config.errors import located
-from lr_decay.schedules import Length, Schedule
-from lr_decay.schedules.arguments import check
-from lr_decay.schedules.lengths import Measure, unquoted
+from lr_decay.schedules import Schedule
+from lr_decay.schedules.lengths import Measure
 from lr_decay.schedules.sizes import Sizes
 
 _PICTURES = (".png", ".svg")
@@ -86,7 +85,7 @@ def _total_steps(options: flags.FlagValues) -> int:
     if options.steps is None:
         raise ValueError("give --steps, the length of the run to forecast.")
     sizes = Sizes().updated(steps_per_epoch=options["steps-per-epoch"].value)
-    steps = sizes.steps(check("--steps", unquoted(options.steps), Length))
+    steps = sources.read_length(options.steps, sizes)
     if isinstance(steps, Measure):
         raise ValueError(f"--steps must be steps, or epochs with --steps-per-epoch, got {steps}.")
     return math.ceil(steps)

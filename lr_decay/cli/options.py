@@ -10,9 +10,8 @@ from absl import flags
 
 from lr_decay.cli import sources
 from lr_decay.config.errors import located, unknown
-from lr_decay.schedules import Length, registry
-from lr_decay.schedules.arguments import check
-from lr_decay.schedules.lengths import SIZE_OF, Measure, unquoted
+from lr_decay.schedules import registry
+from lr_decay.schedules.lengths import SIZE_OF, Measure
 from lr_decay.schedules.sizes import Sizes
 
 _COLUMNS = ("step", "rate", "loss")
@@ -29,7 +28,7 @@ def run_length(options: flags.FlagValues, sizes: Mapping[str, Any]) -> float | N
     """`--steps` as a number, if it is given."""
     if options.steps is None:
         return None
-    length = Sizes(**sizes).steps(check("--steps", unquoted(options.steps), Length))
+    length = sources.read_length(options.steps, Sizes(**sizes))
     if isinstance(length, Measure):
         raise ValueError(f"--steps {length} needs {SIZE_OF[length.unit]}=N after the schedule.")
     return length

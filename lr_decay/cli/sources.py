@@ -47,10 +47,15 @@ def read_plan(words: Sequence[str]) -> tuple[Schedule, dict[str, float]]:
     return first.plan.learning_rate, {k: v for k, v in first.sizes.items() if is_number(v)}
 
 
+def read_length(steps: str, sizes: Sizes) -> Any:
+    """The text of `--steps` as a number, or as a Measure if `sizes` lack the one for its unit."""
+    return sizes.steps(check("--steps", unquoted(steps), Length))
+
+
 def _runs(source: _Source, steps: str | None) -> list[Run]:
     plan, length = source.plan, source.sizes["total_steps"]
     if steps is not None:
-        length = Sizes(**source.sizes).steps(check("--steps", unquoted(steps), Length))
+        length = read_length(steps, Sizes(**source.sizes))
         plan = plan.bind(**source.sizes | {"total_steps": length})
     missing = set(plan.missing_sizes)
     reasons = [s._why_unbound() for s in plan.named().values() if s.missing_sizes]

@@ -53,8 +53,10 @@ def read(description: Description) -> Schedule | None:
 
 
 def are_same(one: Description, other: Description) -> bool:
-    if one["digest"] == other["digest"] or one["scheduler"] != other["scheduler"]:
-        return one["digest"] == other["digest"]
+    if one["digest"] == other["digest"]:
+        return True
+    if one["scheduler"] != other["scheduler"]:
+        return False
     schedule = read(one)
     return schedule is not None and schedule == read(other)
 
@@ -81,12 +83,12 @@ def outcome(
 
 
 def _agrees(record: dict[str, Any], source: Source, taken: range) -> bool:
-    saved, own = record.get("in_force"), schedule_of(source)
-    if saved is None or saved["scheduler"] != describe(source)["scheduler"]:
+    saved, described = record.get("in_force"), describe(source)
+    if saved is None or saved["scheduler"] != described["scheduler"]:
         return False
-    if are_same(saved, describe(source)):
+    if are_same(saved, described):
         return True
-    theirs = read(saved)
+    own, theirs = schedule_of(source), read(saved)
     if own is None or theirs is None or own._live:
         return False
     own, theirs = (schedule.bind(**record["run"].get("sizes", {})) for schedule in (own, theirs))

@@ -66,8 +66,11 @@ class IdentifyTest(parameterized.TestCase):
         found = identify(Log(steps, recipe(steps)))
         self.assertEqual((found.total_steps, found.warmup_steps), (35_030, 3503))
 
-    def test_a_warmup_that_ends_before_the_first_row(self):
-        recipe, steps = s.warmup_linear(5e-5, 15_000, 200), thinned(15_000)
+    @parameterized.product(
+        kind=[s.warmup_linear, s.warmup_cosine], peak=[5e-5, 3e-4], warmup=[0, 100, 200, 300]
+    )
+    def test_a_warmup_that_ends_before_the_first_row(self, kind, peak, warmup):
+        recipe, steps = kind(peak, 15_000, warmup), thinned(15_000)
         self.assertEqual(identify(Log(steps, recipe(steps - 1))), recipe)
 
     @parameterized.parameters(s.warmup_cosine, s.warmup_linear)

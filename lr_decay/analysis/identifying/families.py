@@ -42,11 +42,11 @@ class Family:
 
 
 def _warmups(rows: Rows) -> Guesses:
-    top = rows.top[0]
-    if top == 0:
-        yield {"warmup": 0}
-    if top > 0 or rows.steps[0] > 2:
-        yield {"warmup": rows.after(top - 1) if top else rows.steps[0] / 2}
+    if top := rows.top[0]:
+        yield {"warmup": rows.after(top - 1)}
+    else:
+        # One may have ended before the first row. A fit can go from there to 0, but never back.
+        yield {"warmup": rows.steps[0] / 2 if rows.steps[0] > 2 else 0}
     if len(rows.top) == 1:
         yield {"warmup": rows.after(top)}
 

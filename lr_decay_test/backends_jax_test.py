@@ -1,11 +1,7 @@
 """Schedules on JAX and beside optax, and the rates that JAX would freeze."""
 
 import json
-import os
 import random
-import subprocess
-import sys
-from pathlib import Path
 
 import jax
 import jax.experimental
@@ -100,41 +96,6 @@ class OwnStepTest(absltest.TestCase):
             jax.jit(optimizer.update)(1.0, optimizer.init(0.0))
         self.assertRaisesRegex(TypeError, "global_step", jax.jit(lambda: float(rate())))
         self.assertEqual(rate(), 0.5)
-
-    def test_on_the_jax_back_end_and_on_two_devices(self):
-        # A process has one Keras back end and one set of devices.
-        result = subprocess.run(
-            [sys.executable, "-c", IN_ANOTHER_PROCESS],
-            env={
-                **os.environ,
-                "KERAS_BACKEND": "jax",
-                "XLA_FLAGS": "--xla_force_host_platform_device_count=2",
-            },
-            cwd=Path(__file__).parents[1],
-            capture_output=True,
-            text=True,
-        )
-        self.assertEqual(result.returncode, 0, result.stderr)
-
-
-IN_ANOTHER_PROCESS = """
-import unittest, jax, keras, numpy as np, tensorflow as tf, lr_decay
-from lr_decay_test import gallery, probe
-
-for step in (0, tf.Variable(0)):
-    with unittest.TestCase().assertRaisesRegex(TypeError, "global_step"):
-        probe.fit(probe.model(keras.optimizers.SGD(lr_decay.cosine_decay(1.0, step, 10))))
-
-explicit = {"axis_types": (jax.sharding.AxisType.Explicit,)} if hasattr(jax, "typeof") else {}
-mesh = jax.make_mesh((2,), ("x",), **explicit)
-split = jax.NamedSharding(mesh, jax.sharding.PartitionSpec("x"))
-steps = jax.device_put(np.arange(100), split)
-for name in ("piecewise_constant", "cooldown", "chain", "noise"):
-    schedule = gallery.SCHEDULES[name]
-    for rates in (schedule(steps), jax.jit(schedule)(steps)):
-        np.testing.assert_allclose(rates, schedule(np.arange(100)), atol=1e-7)
-        assert rates.sharding.is_equivalent_to(split, 1), name
-"""
 
 
 if __name__ == "__main__":

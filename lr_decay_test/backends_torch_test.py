@@ -1,11 +1,7 @@
 """Schedules on torch: eager, compiled, without float64, and beside its own schedulers."""
 
 import io
-import os
 import random
-import subprocess
-import sys
-from pathlib import Path
 
 import array_api_compat.torch
 import numpy as np
@@ -76,6 +72,8 @@ class WithoutFloat64Test(parameterized.TestCase):
 
     @parameterized.named_parameters(EVERY_SCHEDULE)
     def test_on_a_stand_in_for_apples_gpu(self, schedule):
+        if torch.__version__ < "2.13":
+            self.skipTest("needs torch 2.13, to fake a device that it was built without")
         for dtype in (torch.int32, torch.int64, torch.float32):
             with FakeTensorMode(allow_non_fake_inputs=True), Dtypes() as dtypes:
                 rate = schedule(torch.empty((), dtype=dtype, device="mps"))
@@ -139,17 +137,6 @@ class SchedulerTest(absltest.TestCase):
         torch.save(scheduler.state_dict(), saved)
         state = torch.load(io.BytesIO(saved.getvalue()), weights_only=True)
         self.assertEqual((state, state["best"]), (scheduler.state_dict(), 0.5))
-
-    def test_rates_that_stand_still_on_the_torch_back_end(self):
-        result = subprocess.run(
-            [sys.executable, "-m", "lr_decay_test.standstill_test"],
-            env={**os.environ, "KERAS_BACKEND": "torch"},
-            cwd=Path(__file__).parents[1],
-            capture_output=True,
-            text=True,
-        )
-        self.assertEqual(result.returncode, 0, result.stderr)
-        self.assertRegex(result.stderr, r"Ran [1-9]\d+ tests")
 
 
 if __name__ == "__main__":

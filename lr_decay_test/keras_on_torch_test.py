@@ -7,9 +7,9 @@ from lr_decay_test import keras_backends
 
 
 class KerasOnTorchTest(parameterized.TestCase):
-    @parameterized.parameters(keras_backends.FILES)
-    def test_passes(self, file):
-        keras_backends.assert_passes(self, torch.__name__, file)
+    @parameterized.parameters(*keras_backends.MODULES, "standstill_test", "torch_step")
+    def test_passes(self, module):
+        keras_backends.assert_passes(self, torch.__name__, module)
 
 
 if __name__ == "__main__":

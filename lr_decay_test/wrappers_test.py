@@ -209,6 +209,15 @@ class CallbacksTest(InFolder):
         assert_rates(rates, [1, 1, 1, 0.9, 0.9, 0.8, 0.8, 0.35, 0.35])
         assert_rates(momenta * 1e9, [1, 1, 1, 0.9, 0.9, 0.8, 0.8, 0.7, 0.7])
 
+    def test_each_batch_of_a_long_epoch_logs_its_rate(self):
+        # More batches than the logger works out at once.
+        reader, rates, line = keras.callbacks.TerminateOnNaN(), {}, Linear(1.0, 0.0, 2000)
+        reader.on_batch_end = lambda batch, logs: rates.update({batch: logs["learning_rate"]})
+        model, x = probe.model(build_optimizer("sgd", line), steps_per_execution=10), np.ones(1100)
+        model.fit(x[:, None], x, 1, verbose=0, callbacks=[reader, LearningRateLogger()])
+        self.assertLen(rates, 110)
+        assert_rates([rates[batch] for batch in sorted(rates)], 1 - np.arange(9, 1100, 10) / 2000)
+
     def test_the_logger_takes_epochs_of_unequal_length(self):
         x, model = np.ones((3, 1)), sgd(LINE)
         model.fit(x, x, 1, 2, steps_per_epoch=2, verbose=1, callbacks=[LearningRateLogger()])

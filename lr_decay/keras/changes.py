@@ -94,8 +94,8 @@ def _present(
     if scheduled is None:
         base = nest_of(optimizer)[-1]
         rate = keras_private.rate_source(base)
-        rate = float(backend.to_numpy(rate)) if isinstance(rate, keras.Variable) else rate
-        step = int(backend.to_numpy(keras_private.call_counter(base)))
+        rate = backend.to_number(rate) if isinstance(rate, keras.Variable) else rate
+        step = backend.to_number(keras_private.call_counter(base))
         return as_schedule("The optimizer's learning_rate", rate), step, {}
     state = scheduled.state
     state.require_a_certain_step()

@@ -134,7 +134,8 @@ class FitToRun(keras.callbacks.Callback):
         return round(batches * self.updates_per_batch)
 
     def _check(self, state: RateState, sizes: dict[str, Any], step: int, updates: int) -> None:
-        plan, total = state.plan.bind(**sizes), sizes["total_steps"]
+        are_new, total = sizes != state.run.get("sizes"), sizes["total_steps"]
+        plan = state.plan.bind(**sizes) if are_new else state.bound
         if plan.missing_sizes:
             raise ValueError("A length is in tokens, so give FitToRun(tokens_per_batch=...).")
         if "total_steps" in state.plan.missing_sizes and step + updates > total:
@@ -149,7 +150,7 @@ class FitToRun(keras.callbacks.Callback):
             return
         if run_length.is_zero(schedule, step, end):
             raise ValueError(f"This fit would move no weight. {state.why_spent(step)}")
-        is_news = sizes != state.run.get("sizes") or end > total
+        is_news = are_new or end > total
         is_in_steps = not state.plan.learning_rate.missing_sizes  # type: ignore[union-attr]
         if is_news and is_in_steps and (misfit := run_length.misfit(schedule, end)):
             warnings.warn(misfit, stacklevel=2)

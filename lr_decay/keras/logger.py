@@ -8,13 +8,11 @@ import keras
 import numpy as np
 
 from lr_decay.keras import running
-from lr_decay.keras.batching import Batching
 from lr_decay.keras.choice import optimizer_of
-from lr_decay.ops import PYTHON
+from lr_decay.keras.foresight import Foresight
 from lr_decay.optimizers import ScheduledOptimizer, find, nest_of
 from lr_decay.optimizers.internals import backend, keras_private
 from lr_decay.optimizers.internals.keras_private import Optimizer
-from lr_decay.optimizers.internals.rate_state import after_cuts
 from lr_decay.schedules.arguments import checked
 
 
@@ -85,16 +83,14 @@ class LearningRateLogger(keras.callbacks.Callback):
             rate = self._read(base.learning_rate)
         logs[f"{self.prefix}learning_rate"] = float(rate)
         if self.settings and self._scheduled:
-            self._log_settings(self._scheduled.state.position - 1, logs)
+            step = self._scheduled.state.position - 1
+            for name, schedule in self._scheduled.plan.settings.items():
+                logs[self.prefix + name] = schedule(step)
 
     def _read(self, variable: Any) -> np.ndarray:
         if keras_private.is_lent_to_jax(nest_of(self._optimizer)[-1]):
             variable = keras_private.in_running_jax_step(self._model, self._places[id(variable)])
         return backend.to_numpy(variable)
-
-    def _log_settings(self, step: int, logs: dict[str, Any]) -> None:
-        for name, schedule in self._optimizer.plan.settings.items():
-            logs[self.prefix + name] = schedule(step)
 
     # Working the rate out, since reading it makes each batch wait for the device
 
@@ -107,20 +103,13 @@ class LearningRateLogger(keras.callbacks.Callback):
         )
         can_skip = find(self._optimizer, keras.optimizers.LossScaleOptimizer)
         has_plain_step = keras_private.has_plain_step(self.model)
-        schedule = self._scheduled and self._scheduled.schedule
-        is_plain = schedule and not schedule._live and self._batches
-        return bool(is_plain and are_keras_own and has_plain_step and not can_skip)
+        if not (self._scheduled and self._scheduled.schedule and self._batches):
+            return False
+        is_plain = not any(s._live for s in self._scheduled.plan.named().values())
+        return is_plain and are_keras_own and has_plain_step and not can_skip
 
     def _foresee(self, epoch: int, logs: Any) -> None:
-        state, rate = self._optimizer.state, nest_of(self._optimizer)[-1].learning_rate
-        cuts, floor, _ = state.cuts
-        self._start = state.position, Batching.of(self._optimizer), cuts, floor
-        self._schedule, self._rate_before = self._optimizer.schedule, float(backend.to_numpy(rate))
+        self._foresight = Foresight(self._optimizer, self._batches, self.settings, self.prefix)
 
     def _log_foreseen(self, batch: int, logs: dict[str, Any]) -> None:
-        position, batching, cuts, floor = self._start
-        step = position + batching.updates_in(min(batch + 1, self._batches)) - 1
-        rate = after_cuts(self._schedule(step), cuts, floor, PYTHON)
-        logs[f"{self.prefix}learning_rate"] = rate if step >= position else self._rate_before
-        if self.settings:
-            self._log_settings(step, logs)
+        logs.update(self._foresight.after(batch))

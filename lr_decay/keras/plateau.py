@@ -68,6 +68,7 @@ class ReduceOnPlateau(Decision):
                 "An optimizer keeps the state of one ReduceOnPlateau, and got several."
             )
         self._cut_to: float | None = None
+        self._scheduled.state.expect_cuts()
 
     def _snapshot(self) -> Any:
         return self._scheduled.state.cuts

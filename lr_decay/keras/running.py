@@ -28,6 +28,11 @@ class _Added(Callback):
         self.owner = owner
         self.__dict__.update(hooks)
 
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        """Keras's would make a second call, in every batch."""
+
+    on_train_batch_end = on_train_batch_begin
+
 
 def _outermost() -> CallbackList:
     """The list that `fit` or a user's loop calls, or an empty one if neither is calling us."""

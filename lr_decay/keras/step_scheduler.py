@@ -89,7 +89,7 @@ class StepScheduler(Decision):
 
     def _updates(self) -> int:
         _ = self.model  # On JAX this fetches the variables from the running step.
-        return int(backend.to_numpy(self._optimizer.iterations))
+        return backend.to_number(self._optimizer.iterations)
 
     def on_epoch_begin(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         self._give_rate()

@@ -12,7 +12,7 @@ from lr_decay.optimizers.internals import backend, keras_private, replicas, sett
 from lr_decay.optimizers.internals.keras_private import Optimizer
 from lr_decay.optimizers.internals.saving import SavedWrapper
 from lr_decay.optimizers.internals.selection import Selection
-from lr_decay.optimizers.internals.variables import Text
+from lr_decay.optimizers.internals.variables import Dial, Text
 from lr_decay.optimizers.internals.wrapper import nest_of, setting_up
 from lr_decay.optimizers.strategy import Strategy, Switch
 from lr_decay.schedules.arguments import check
@@ -41,6 +41,17 @@ def with_gradients(gradients: list[Value], variables: list[Any]) -> tuple[list[V
     if not pairs:
         raise ValueError("No gradients provided for any variable.")
     return [gradient for gradient, _ in pairs], [variable for _, variable in pairs]
+
+
+def _apply_on_a_replica(optimizer: Optimizer, gradients: list[Value], variables: list[Any]) -> None:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(replicas.advising_on_accumulation(optimizer))
+        if optimizer.global_clipnorm or optimizer.clipnorm or optimizer.clipvalue:
+            # Keras would clip each replica's part by itself.
+            gradients, variables = with_gradients(gradients, variables)
+            gradients = replicas.total(gradients)
+            stack.enter_context(replicas.handing_on_totals(optimizer))
+        optimizer.apply(gradients, variables)
 
 
 class MetaOptimizer(SavedWrapper):
@@ -91,15 +102,17 @@ class MetaOptimizer(SavedWrapper):
     def variables(self) -> list[keras.Variable]:
         self._settle_all()
         own = [variable for wrapper in self._wrappers for variable in wrapper.own_variables()]
-        texts = [variable for variable in own if isinstance(variable, Text)]
-        numbers = [v for v in own if not isinstance(v, Text)] + nest_of(self)[-1].variables
+        dials, texts = ([v for v in own if isinstance(v, kind)] for kind in (Dial, Text))
+        moving = [v for v in own if not isinstance(v, Dial | Text)] + nest_of(self)[-1].variables
         self._saves += keras_private.is_asked_for_orbax()
         if backend.NAME != "jax":
-            return numbers + texts
+            return moving + dials + texts
         if keras_private.jax_step_is_next():
             self._before_jax_step(keras_private.caller(keras.Model))
-        # Each array costs a JAX step time, and none reads the texts. Keras zips the lists.
-        return numbers if keras_private.is_asked_for_a_plain_jax_step() else numbers + texts
+        if not keras_private.is_asked_for_a_plain_jax_step():
+            return moving + dials + texts
+        # Each array costs the step time. Keras zips the lists, so the last ones can be left off.
+        return moving + dials if any(dial.is_in_use() for dial in dials) else moving
 
     def _before_jax_step(self, model: Any) -> None:
         """Raises now what the step would. Once JAX holds the weights, an error loses them."""
@@ -219,19 +232,13 @@ class MetaOptimizer(SavedWrapper):
         inner = self.inner_optimizer
         if isinstance(inner, MetaOptimizer):
             inner.update(gradients, variables)
-            return
-        with contextlib.ExitStack() as stack:
-            if replicas.is_replicated():
-                stack.enter_context(replicas.advising_on_accumulation(inner))
-                if inner.global_clipnorm or inner.clipnorm or inner.clipvalue:
-                    # Keras would clip each replica's part by itself.
-                    gradients, variables = with_gradients(gradients, variables)
-                    gradients = replicas.total(gradients)
-                    stack.enter_context(replicas.handing_on_totals(inner))
+        elif replicas.is_replicated():
+            _apply_on_a_replica(inner, gradients, variables)
+        else:
             inner.apply(gradients, variables)
 
     def changed_by_update(self, variables: Sequence[Any]) -> list[Any]:
-        """All that an update of `variables` may assign to."""
+        """All that an update of `variables` may assign to, and the state that it reads."""
         waiting = [variable for variable in keras_private.built_on(self) if variable.trainable]
         state = [variable for variable in self.variables if not isinstance(variable, Text)]
         return list({id(v): v for v in (*variables, *waiting, *state)}.values())
@@ -241,7 +248,7 @@ class MetaOptimizer(SavedWrapper):
     ) -> tuple[list[Value], list[Value]]:
         """Keras's, but layers may have been frozen since the optimizer was built."""
         own = self.variables
-        if all(isinstance(variable, Text) for variable in own[len(optimizer_variables) :]):
+        if all(isinstance(variable, Dial | Text) for variable in own[len(optimizer_variables) :]):
             own = own[: len(optimizer_variables)]
         if backend.NAME == "tensorflow" or not self.built or len(optimizer_variables) != len(own):
             return Optimizer.stateless_apply(self, optimizer_variables, grads, trainable_variables)

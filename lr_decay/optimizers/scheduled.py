@@ -246,13 +246,26 @@ class ScheduledOptimizer(MetaOptimizer):
         self._alarms.before_update()
 
     def update(self, gradients: list[Value], variables: list[Any]) -> None:
-        state, base = self._state, nest_of(self)[-1]
-        plan, shown = state.bound, keras_private.rate_source(base)
+        state = self._state
+        base, shown = state.optimizer, keras_private.rate_source(state.optimizer)
         accumulates = base.gradient_accumulation_steps
         if accumulates:
             updates, last_used = backend.copy_of(base.iterations), backend.copy_of(shown)
         ops, step, rate = state.next_step()
         backend.assign(shown, rate)
+        if state.bound.settings or self._groups.are_needed or backend.in_plain_graph():
+            self._update_with_loans(gradients, variables, ops, step, rate)
+        else:
+            super().update(gradients, variables)
+        if accumulates:
+            shown.assign(keras.ops.where(base.iterations > updates, rate, last_used))
+
+    def _update_with_loans(
+        self, gradients: list[Value], variables: list[Any], ops: Any, step: Value, rate: Value
+    ) -> None:
+        """Lends the Keras optimizer this step's settings and rates."""
+        state = self._state
+        base, plan = state.optimizer, state.bound
         with contextlib.ExitStack() as loans:
             values = {name: state.value_of(s, step, ops) for name, s in plan.settings.items()}
             max_norm = values.pop("max_grad_norm", None)
@@ -261,7 +274,7 @@ class ScheduledOptimizer(MetaOptimizer):
                 gradients = backend.clipped(replicas.total(gradients), max_norm)
                 loans.enter_context(replicas.handing_on_totals(base))
             if values:
-                loans.enter_context(settings.lent(base, values, shown))
+                loans.enter_context(settings.lent(base, values, keras_private.rate_source(base)))
             if self._groups.are_needed:
                 factors = {key: state.value_of(m, step, ops) for key, m in plan.multipliers.items()}
                 loans.enter_context(self._groups.at_their_rates(rate, plan.multipliers, factors))
@@ -269,8 +282,6 @@ class ScheduledOptimizer(MetaOptimizer):
                 # Keras would read the rate's variable for each weight, all after the assignment.
                 loans.enter_context(keras_private.rate_replaced(base, rate))
             super().update(gradients, variables)
-        if accumulates:
-            shown.assign(keras.ops.where(base.iterations > updates, rate, last_used))
 
     def finalize_variable_values(self, var_list: Sequence[Any]) -> None:
         super().finalize_variable_values(var_list)

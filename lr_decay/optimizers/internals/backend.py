@@ -7,7 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from lr_decay.ops import PYTHON, Value, is_number, is_tensorflow, ops_for, unwrap
+from lr_decay.ops import PYTHON, Value, is_number, is_tensorflow, unwrap
+from lr_decay.optimizers.internals import keras_private
 
 NAME = keras.backend.backend()
 LARGEST_STEP = 2**53 if NAME == "tensorflow" else 2**31 - 1
@@ -15,6 +16,10 @@ if NAME == "tensorflow":
     import tensorflow as tf
 
     from lr_decay.ops.tensorflow import TENSORFLOW
+elif NAME == "torch":
+    import torch
+
+    from lr_decay.ops.torch import TORCH
 
 
 def in_plain_graph() -> bool:
@@ -27,11 +32,13 @@ def read(*scalars: Value) -> tuple[Any, list[Value]]:
 
     In eager mode each op of Keras's costs more than a whole schedule does on the host.
     """
+    if NAME == "torch" and not keras_private.in_stateless_scope():
+        first, *others = map(keras_private.own_tensor, scalars)
+        if (number := TORCH.to_host(first)) is not None:
+            return PYTHON, [number, *map(torch.Tensor.item, others)]
     values = [unwrap(scalar) for scalar in scalars]
     if NAME == "tensorflow" and TENSORFLOW.is_on_host(values[0]):
         return PYTHON, [TENSORFLOW.snapshot(value).numpy().item() for value in values]
-    if NAME == "torch" and ops_for(values[0]).to_host(values[0]) is not None:
-        return PYTHON, [value.item() for value in values]
     return keras.ops, [keras.ops.convert_to_tensor(value) for value in values]
 
 
@@ -49,16 +56,15 @@ def step_after(updates: Value, offset: Value) -> Value:
 
 def assign(variable: keras.Variable, value: Value) -> None:
     """Stores what was computed from `read`, for a number in a fifth of the time of `assign`."""
-    held = variable.value
-    if (
-        NAME == "tensorflow"
-        and is_number(value)
-        and not isinstance(held, tf.distribute.DistributedValues)
-    ):
+    if not is_number(value):
+        variable.assign(value)
+    elif NAME == "torch":
+        keras_private.own_tensor(variable).fill_(value)
+    elif isinstance(held := variable.value, tf.distribute.DistributedValues):
+        variable.assign(value)
+    else:
         tensor = TENSORFLOW.from_host(value, held.dtype)
         tf.raw_ops.AssignVariableOp(resource=held.handle, value=tensor)
-    else:
-        variable.assign(value)
 
 
 def assign_now(variable: keras.Variable, value: Value) -> None:
@@ -79,6 +85,11 @@ def to_numpy(variable: Value) -> np.ndarray:
         return np.array(keras.ops.convert_to_numpy(value))
     with tf.init_scope():
         return np.array(_copies(value)[0].numpy())
+
+
+def to_number(scalar: Value) -> Any:
+    """`to_numpy` for an int or a float, at a fraction of its cost on JAX and torch."""
+    return (to_numpy(scalar) if NAME == "tensorflow" else unwrap(scalar)).item()
 
 
 def copy_of(variable: Any) -> Value:

@@ -49,7 +49,7 @@ class LoadableRateState(RateState):
             built_with = in_force = {**resuming.describe(None), "scheduler": note.get("scheduler")}
         # 0 was the default. Only a backup shows that it is this program's own `offset=0`.
         is_ours = self.built_offset == 0 and keras_private.caller(keras.callbacks.BackupAndRestore)
-        offset = int(backend.to_numpy(self._offset)) or (0 if is_ours else None)
+        offset = backend.to_number(self._offset) or (0 if is_ours else None)
         return {"offset": offset, "run": {}, "built_with": built_with, "in_force": in_force}
 
     def _resume(self, record: dict[str, Any]) -> None:
@@ -86,7 +86,7 @@ class LoadableRateState(RateState):
 
     def _check_route(self, route: Route | None, record: dict[str, Any]) -> None:
         """Keras's own files say if the moments fit. The other routes would skip or mix them up."""
-        traits, name = record.get("traits", {}), self._optimizer.name
+        traits, name = record.get("traits", {}), self.optimizer.name
         self._saved_traits = traits if route == "checkpoint" else {}
         self._lacks_moments = route == "tree" and bool(traits) and not self._was_built_at_load
         if route == "tree" and record.get("name", name) != name:
@@ -100,12 +100,12 @@ class LoadableRateState(RateState):
         self.settle()
         if self._outcome is Outcome.RESTART:
             step = self.position
-            backend.assign_now(keras_private.call_counter(self._optimizer), 0)
+            backend.assign_now(keras_private.call_counter(self.optimizer), 0)
             self.move_to(step)
         return self._outcome is Outcome.RESTART
 
     def check_moments(self) -> None:
         """Raises if the last load has not restored them, which shows once they are built."""
         files.check_traits(self._saved_traits, self._traits())
-        if self._lacks_moments and len(self._optimizer.variables) > 2:
+        if self._lacks_moments and len(self.optimizer.variables) > 2:
             raise ValueError(_NOT_BUILT)

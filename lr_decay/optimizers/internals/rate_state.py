@@ -6,14 +6,13 @@ import warnings
 from typing import Any
 
 import keras
-import numpy as np
 
-from lr_decay.ops import PYTHON, Value, unwrap
+from lr_decay.ops import PYTHON, Value, is_number, unwrap
 from lr_decay.optimizers.internals import backend, files, keras_private, resuming
 from lr_decay.optimizers.internals.resuming import Offset, Source
 from lr_decay.optimizers.internals.selection import shapes_checksum
 from lr_decay.optimizers.internals.traces import Traces
-from lr_decay.optimizers.internals.variables import Text
+from lr_decay.optimizers.internals.variables import Dial, Text
 from lr_decay.schedules import Constant, Schedule
 from lr_decay.schedules.plan import Plan
 from lr_decay.stateful import Scheduler
@@ -41,16 +40,18 @@ class RateState(abc.ABC):
         offset: Offset,
         traces: Traces,
     ) -> None:
-        self._optimizer, self._traces = optimizer, traces
+        self.optimizer, self._traces = optimizer, traces
         self.dtype = optimizer.learning_rate.dtype
         # Orbax finds variables by these names, so they are part of the format.
-        self._offset = _scalar("offset", offset if isinstance(offset, int) else 0, "int")
-        self._cuts = _scalar("scale", 1.0, self.dtype)
-        self._cut_floor = _scalar("floor", 0.0, self.dtype)
+        self._offset = Dial("offset", 0, "int")
+        self._cuts = Dial("scale", 1.0, self.dtype)
+        self._cut_floor = Dial("floor", 0.0, self.dtype)
         self._plateau = Text("note", 512, self._on_load)
-        self._held_rate = _scalar("held_rate", 0.0, self.dtype)
+        self._held_rate = Dial("held_rate", 0.0, self.dtype)
         self._scheduler_state = Text("scheduler_state", 2048, self._on_load)
         self._record = Text("record", 1024, self._on_load)
+        if isinstance(offset, int):
+            backend.assign_now(self._offset, offset)
 
         self.built_offset, self._built_schedule = offset, plan.learning_rate
         self.built_with = resuming.describe(scheduler or plan.learning_rate)
@@ -83,48 +84,49 @@ class RateState(abc.ABC):
 
     def next_step(self) -> tuple[Any, Value, Value]:
         """For the next update: the operations to compute with, its step, and its rate."""
-        schedule = _formula_of(self.bound)
-        if schedule is None and not (self.bound.settings or self.bound.multipliers):
-            ops, (step, cuts, floor, rate) = self._read(self._held_rate)
-        else:
-            held = [self._held_rate] * (schedule is None)
-            ops, (updates, cuts, floor, offset, *held) = self._read(self._offset, *held)
+        scalars = self.optimizer.iterations, self._cuts, self._cut_floor, self._offset
+        if schedule := _formula_of(self.bound):
+            ops, (updates, cuts, floor, offset) = backend.read(*scalars)
             step = backend.step_after(updates, offset)
-            rate = held[0] if schedule is None else self.value_of(schedule, step, ops)
+            rate = self.value_of(schedule, step, ops)
+        elif self.bound.settings or self.bound.multipliers:
+            ops, (updates, cuts, floor, offset, rate) = backend.read(*scalars, self._held_rate)
+            step = backend.step_after(updates, offset)
+        else:  # Nothing needs the step, so the offset is not read.
+            ops, (step, cuts, floor, rate) = backend.read(*scalars[:3], self._held_rate)
         return ops, step, after_cuts(rate, cuts, floor, ops)
 
-    def _read(self, *more: keras.Variable) -> tuple[Any, list[Value]]:
-        return backend.read(self._optimizer.iterations, self._cuts, self._cut_floor, *more)
-
-    def value_of(self, value: float | Schedule, step: Value, ops: Any) -> Value:
-        if not isinstance(value, Schedule):
-            return value
-        return value(step, None if ops is PYTHON else self.dtype)
+    def value_of(self, value: Any, step: Value, ops: Any) -> Value:
+        """A number, or a Schedule's value at `step`."""
+        return value if is_number(value) else value(step, None if ops is PYTHON else self.dtype)
 
     # What callbacks read and change, between updates
 
     def ready(self) -> "RateState":
         """Itself, with any load dealt with and the variables at hand."""
-        if keras_private.is_lent_to_jax(self._optimizer):
+        if keras_private.is_lent_to_jax(self.optimizer):
             self._traces.fetch_variables()
         self.settle()
         return self
 
     @property
     def updates(self) -> int:
-        calls = int(backend.to_numpy(keras_private.call_counter(self._optimizer)))
-        return calls // (self._optimizer.gradient_accumulation_steps or 1)
+        calls = backend.to_number(keras_private.call_counter(self.optimizer))
+        return calls // (self.optimizer.gradient_accumulation_steps or 1)
 
     @property
     def position(self) -> int:
         """The step of the next update."""
-        return self.updates + int(backend.to_numpy(self._offset))
+        return self.updates + backend.to_number(self._offset)
 
     @property
     def cuts(self) -> tuple[float, float, dict[str, Any]]:
         """The product of all cuts, the rate that they stop at, and the callback's memory."""
-        cuts, floor = (float(backend.to_numpy(v)) for v in (self._cuts, self._cut_floor))
+        cuts, floor = (backend.to_number(v) for v in (self._cuts, self._cut_floor))
         return cuts, floor, self._plateau.data
+
+    def expect_cuts(self) -> None:
+        self._cuts.put_in_use()
 
     def set_cuts(self, cuts: float, floor: float, memory: dict[str, Any]) -> None:
         backend.assign_now(self._cuts, cuts)
@@ -133,7 +135,8 @@ class RateState(abc.ABC):
 
     def move_to(self, step: int) -> None:
         """Makes `step` the next update's, which also settles any doubt about a loaded one."""
-        backend.assign_now(self._offset, step - self.updates)
+        if step != self.position:
+            backend.assign_now(self._offset, step - self.updates)
         self._doubt, self.idle_at = None, step
 
     def require_a_certain_step(self) -> None:
@@ -176,7 +179,7 @@ class RateState(abc.ABC):
         if not self.bound.missing_sizes:
             with backend.outside_traces():
                 rate = backend.to_numpy(self.next_step()[2])
-            backend.assign_now(self._optimizer.learning_rate, rate)
+            backend.assign_now(self.optimizer.learning_rate, rate)
 
     def _put_in_force(self, schedule: Schedule | None, run: dict[str, Any]) -> None:
         before = _traced_part(self.bound)
@@ -185,10 +188,12 @@ class RateState(abc.ABC):
         self._in_force = self.source and resuming.describe(self.source)
         if _traced_part(self.bound) != before:
             self._traces.outdate()
-        if schedule is None:
-            self.after_change()
-        elif _formula_of(self.bound) is None:
-            backend.assign_now(self._held_rate, schedule(0))
+        if _formula_of(self.bound) is None:
+            self._held_rate.put_in_use()
+            if schedule is None:
+                self.after_change()
+            else:
+                backend.assign_now(self._held_rate, schedule(0))
         self.write_record()
 
     @property
@@ -208,7 +213,7 @@ class RateState(abc.ABC):
             "run": self.run,
             "traits": self._traits(),
         }
-        record["name"] = self._optimizer.name
+        record["name"] = self.optimizer.name
         short = resuming.without_text
         self._record.write(
             record | {"built_with": self.built_with, "in_force": in_force},
@@ -217,10 +222,10 @@ class RateState(abc.ABC):
         )
 
     def _traits(self) -> dict[str, Any]:
-        if not self._optimizer.built:
+        if not self.optimizer.built:
             return {}
-        checksum = shapes_checksum(keras_private.built_on(self._optimizer))
-        return files.traits(self._optimizer) | {"checksum of the trained variables": checksum}
+        checksum = shapes_checksum(keras_private.built_on(self.optimizer))
+        return files.traits(self.optimizer) | {"checksum of the trained variables": checksum}
 
     # A stateful scheduler
 
@@ -274,7 +279,7 @@ class RateState(abc.ABC):
     # Loading
 
     def _on_load(self) -> None:
-        self._is_loaded, self._was_built_at_load = True, self._optimizer.built
+        self._is_loaded, self._was_built_at_load = True, self.optimizer.built
         self._traces.ask_before_next_update()
 
     @abc.abstractmethod
@@ -285,10 +290,6 @@ class RateState(abc.ABC):
 def after_cuts(rate: Value, cuts: Value, floor: Value, ops: Any) -> Value:
     """The floor stops cuts. It does not lift a warmup or a tail that is lower by itself."""
     return ops.maximum(rate * cuts, ops.minimum(rate, floor))
-
-
-def _scalar(name: str, value: float, dtype: str) -> keras.Variable:
-    return keras.Variable(np.array(value), dtype=dtype, trainable=False, name=name)
 
 
 def _formula_of(plan: Plan) -> Schedule | None:

@@ -69,6 +69,29 @@ class Text(keras.Variable):
         return restored
 
 
+class Dial(keras.Variable):
+    """A scalar that callbacks and loads set, and no update does. Most runs leave it at `rest`.
+
+    Each array that JAX passes through a step costs time, so until then the step holds a constant.
+    """
+
+    def __init__(self, name: str, rest: float, dtype: str) -> None:
+        super().__init__(np.array(rest), dtype=dtype, trainable=False, name=name)
+        self._rest, self._is_in_use = rest, False
+
+    def put_in_use(self) -> None:
+        """Before training, this saves the compilation that the first change would bring."""
+        self._is_in_use = True
+
+    def is_in_use(self) -> bool:
+        # Under a distribution Keras fixes the list of a step's arrays once.
+        if not self._is_in_use and (
+            keras.distribution.distribution() or backend.to_number(self) != self._rest
+        ):
+            self.put_in_use()
+        return self._is_in_use
+
+
 class _StandIn(keras.Variable):
     """Passes for a Keras variable and has no storage of its own."""
 

@@ -55,7 +55,7 @@ class GradientMerge(WholeGradients):
     @property
     def batches_in_window(self) -> int:
         """How many batches wait for the next update."""
-        return int(backend.to_numpy(self._merged_count))
+        return backend.to_number(self._merged_count)
 
     def create_variables(self, variables: Sequence[Any]) -> None:
         super().create_variables(variables)

@@ -1,6 +1,7 @@
 """Forecasts two long runs of a tiny language model from two short ones, and then trains them.
 
-The model guesses the next byte of Python's standard library. No run trains on a guess twice.
+The model guesses the next byte of Python's standard library, or of the files given with --text.
+No run trains on a guess twice.
 """
 
 import argparse
@@ -23,9 +24,8 @@ LOGGED_ROWS = 50
 SIZES = {"tiny": (3000, 256, 8192), "smoke": (800, 48, 2048)}
 
 
-def read_windows(seed):
+def read_windows(files, seed):
     """The text in shuffled pieces: CONTEXT bytes, and the byte that follows them."""
-    files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     text = np.frombuffer(b"".join(file.read_bytes() for file in files), np.uint8)
     windows = np.lib.stride_tricks.sliding_window_view(text, CONTEXT + 1)
     return windows[np.random.default_rng(seed).permutation(len(windows))]
@@ -71,10 +71,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--size", choices=SIZES, default="tiny")
+    standard_library = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    parser.add_argument("--text", type=Path, nargs="+", default=standard_library, metavar="FILE")
     options = parser.parse_args()
     short, width, held_out = SIZES[options.size]
     long, warmup = 3 * short, short // 20
-    windows = read_windows(options.seed)
+    windows = read_windows(options.text, options.seed)
+    if len(windows) < (needed := held_out + long * BATCH_SIZE):
+        parser.error(f"The text has {len(windows):,} bytes to guess, and a run needs {needed:,}.")
 
     def run(schedule, steps):
         return train(schedule, steps, windows, width, held_out, options.seed)

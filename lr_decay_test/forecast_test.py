@@ -2,6 +2,8 @@
 
 import dataclasses
 import pickle
+import random
+import string
 import subprocess
 import sys
 import tempfile
@@ -36,6 +38,12 @@ def changed(log, losses):
 
 def width(estimate):
     return estimate.high - estimate.low
+
+
+def made_up_text(rng):
+    """Words of random letters, as frequent as Zipf's law has them."""
+    words = ["".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 9))) for _ in range(2000)]
+    return " ".join(rng.choices(words, [1 / rank for rank in range(1, 2001)], k=50_000))
 
 
 PILOTS = [pilot(COSINE), pilot(COOLDOWN)]
@@ -240,7 +248,10 @@ class RealRunTest(absltest.TestCase):
 
     def test_the_tiny_language_model(self):
         example = Path(__file__).parents[1] / "examples/forecast_tiny_lm.py"
-        command = [sys.executable, example, "--size", "smoke"]
+        # The standard library, which the example reads by default, differs in each Python.
+        text = Path(self.enterContext(tempfile.TemporaryDirectory())) / "text"
+        text.write_text(made_up_text(random.Random(0)))
+        command = [sys.executable, example, "--size", "smoke", "--text", text]
         result = subprocess.run(command, capture_output=True, text=True)
         self.assertEqual(result.returncode, 0, result.stderr)
         lines = result.stdout.splitlines()

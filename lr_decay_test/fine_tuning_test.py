@@ -42,6 +42,8 @@ CLASSES = {
     for name, kind in vars(keras.optimizers).items()
     if isinstance(kind, type) and not name.endswith("Optimizer") and name != "OptimizerMap"
 } | {"SignDescent": SignDescent}
+if probe.KERAS_VERSION == (3, 12) and keras.backend.backend() == "tensorflow":
+    del CLASSES["Muon"]  # It fails there by itself.
 
 
 def updates(optimizer, indices=(0, 1, 2), before=lambda step: None, traced=True):

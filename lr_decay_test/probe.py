@@ -7,6 +7,8 @@ import keras
 import numpy as np
 from absl.testing import parameterized
 
+KERAS_VERSION = tuple(map(int, keras.__version__.split(".")[:2]))
+
 
 @keras.saving.register_keras_serializable("lr_decay_test")
 class Probe(keras.layers.Layer):

@@ -12,11 +12,12 @@ from absl.testing import absltest, parameterized
 
 from lr_decay import config
 from lr_decay.optimizers import build_optimizer
-from lr_decay_test import saved_runs
+from lr_decay_test import probe, saved_runs
 from lr_decay_test.saved_runs import EPOCHS, SAVED_AT
 
 FOLDERS = sorted(folder.name for folder in Path(__file__).with_name("saved").iterdir())
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+READS_KERAS_FILES = probe.KERAS_VERSION >= (3, 16)  # Keras cannot read a later release's layers.
 
 
 def saved(folder, name):
@@ -53,8 +54,8 @@ class SavedFilesTest(parameterized.TestCase):
         self.addCleanup(keras.config.set_dtype_policy, "float32")
         # Back ends round float16 differently, and Keras's own paths vary under its loss scaling.
         in_float16 = name == "mixed_float16"
-        routes = ["keras", "weights", *["tree"] * (not in_float16), *["tf"] * ON_TENSORFLOW]
-        for route in routes:
+        routes = {"keras": READS_KERAS_FILES, "tree": not in_float16, "tf": ON_TENSORFLOW}
+        for route in ["weights", *filter(routes.get, routes)]:
             with self.subTest(route):
                 keras.backend.clear_session()
                 keras.config.set_dtype_policy(saved_runs.policy(name))

@@ -128,6 +128,7 @@ class TorchTest(parameterized.TestCase):
         with self.assertWarnsRegex(UserWarning, "before `optimizer.step"):
             TorchScheduler(torch_sgd(1.0), SCHEDULE).step()
 
+    @absltest.skipIf(torch.__version__ < "2.4", "needs torch 2.4, to allow our classes")
     def test_a_checkpoint_with_schedules_in_it_loads_safely(self):
         @dataclasses.dataclass(frozen=True)
         class Late(schedules.Linear):

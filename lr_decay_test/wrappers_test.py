@@ -1,6 +1,8 @@
 """The outermost wrapper answers for the nest, and our callbacks leave the user's alone."""
 
+import gc
 import shutil
+import weakref
 
 import keras
 import numpy as np
@@ -8,7 +10,13 @@ from absl.testing import absltest, parameterized
 from keras.optimizers import SGD
 
 from lr_decay import stateful
-from lr_decay.keras import LearningRateLogger, ReduceOnPlateau, StepScheduler, set_schedule
+from lr_decay.keras import (
+    FitToRun,
+    LearningRateLogger,
+    ReduceOnPlateau,
+    StepScheduler,
+    set_schedule,
+)
 from lr_decay.optimizers import LAMB, MetaOptimizer, ScheduledOptimizer, Strategy, build_optimizer
 from lr_decay.schedules import Constant, Linear
 from lr_decay_test import probe
@@ -222,6 +230,16 @@ class CallbacksTest(InFolder):
         x, model = np.ones((3, 1)), sgd(LINE)
         model.fit(x, x, 1, 2, steps_per_epoch=2, verbose=1, callbacks=[LearningRateLogger()])
         assert_rates(model.history.history["learning_rate"], [0.9, 0.8])
+
+    def test_a_fit_lets_go_of_its_data(self):
+        # Freeing an iterator in a later collection can halt TensorFlow for a minute.
+        self.addCleanup(gc.enable)
+        gc.disable()
+        callbacks = [FitToRun(verbose=False), LearningRateLogger(), ReduceOnPlateau("loss")]
+        model, x = sgd(LINE), np.ones((10, 1), "float32")
+        model.fit(x, x, 1, verbose=1, callbacks=callbacks)
+        x = weakref.ref(x)
+        self.assertIsNone(x())
 
     def test_a_model_with_optimizers_of_its_own(self):
         model = probe.model("rmsprop")

@@ -189,19 +189,22 @@ def step_weights(
 
 
 def caller(kind: type[Kind]) -> Kind | None:
-    """The nearest object of that kind with a method on the call stack."""
+    """The nearest object of that kind with one of its framework's methods on the call stack."""
     return next(_objects_above(sys._getframe(1), kind), None)
 
 
 def callers(kind: type[Kind]) -> list[Kind]:
     """All such objects on any thread, since a replica runs on a thread of its own."""
-    tops = sys._current_frames().values()
-    return [found for top in tops for found in _objects_above(top, kind)]
+    # A variable that held this very frame would be a cycle, and keep all of `fit`'s data alive.
+    return [found for top in sys._current_frames().values() for found in _objects_above(top, kind)]
 
 
 def _objects_above(frame: FrameType | None, kind: type[Kind]) -> Iterator[Kind]:
+    package = kind.__module__.partition(".")[0] + "."
     while frame:
-        is_method = frame.f_code.co_varnames[:1] == ("self",)
+        # Reading a frame's locals keeps them alive, so the user's frames are left unread.
+        is_theirs = frame.f_globals.get("__name__", "").startswith(package)
+        is_method = is_theirs and frame.f_code.co_varnames[:1] == ("self",)
         if is_method and kind in type(found := frame.f_locals.get("self")).__mro__:
             yield typing.cast(Kind, found)
         frame = frame.f_back

@@ -108,7 +108,7 @@ class Ops:
 
     def geometric(self, scale: Value, ratio: Value, count: Value) -> Value:
         """`scale * ratio**count`, where a zero scale wins over a power that overflows."""
-        return scale if ratio == 1 or not scale else scale * self.pow(ratio, count)
+        return scale and scale * self.pow(ratio, count)
 
     def remainder(self, step: Value, length: Value) -> Value:
         """`step` modulo `length`, exactly. A fractional length is read `as_typed`."""

@@ -10,6 +10,7 @@ from absl.testing import absltest, parameterized
 from lr_decay.analysis import check, identify, read_log
 from lr_decay.keras import KerasSchedule, LearningRateLogger
 from lr_decay.optimizers import ScheduledOptimizer
+from lr_decay_test import probe
 from lr_decay_test.broken_runs import DIAGNOSES, PLAN, assert_verdict
 
 STEPS_PER_EPOCH = 6
@@ -19,7 +20,8 @@ def fit(optimizer, callbacks, epochs=10, batches=STEPS_PER_EPOCH, per_execution=
     model = keras.Sequential([keras.Input([1]), keras.layers.Dense(1)])
     model.compile(optimizer, "mse", steps_per_execution=per_execution)
     x = np.ones((batches, 1))
-    return model.fit(x, x, 1, epochs, 0, [LearningRateLogger(), *callbacks], **more)
+    callbacks = [LearningRateLogger(), *callbacks]
+    return model.fit(**probe.batched(x, x, 1), epochs=epochs, callbacks=callbacks, **more)
 
 
 def run(fault, callbacks):

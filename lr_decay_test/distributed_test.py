@@ -1,12 +1,7 @@
 """Several devices and several workers give the weights of one."""
 
-import json
-import os
 import socket
-import subprocess
-import sys
 import tempfile
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -26,6 +21,7 @@ from lr_decay.optimizers import ScheduledOptimizer, Strategy, build_optimizer
 from lr_decay.schedules import Constant, Linear
 from lr_decay_test import modes, probe, replicas
 from lr_decay_test.probe import assert_rates
+from lr_decay_test.processes import FORKS
 from lr_decay_test.replicas import NOISY
 
 
@@ -107,7 +103,7 @@ class MirroredTest(parameterized.TestCase):
                 model.compile(optimizer(merge), "mse")
             is_unbound = model.optimizer.plan.missing_sizes
             callbacks = [FitToRun(verbose=False)] if is_unbound else []
-            model.fit(np.arange(48), replicas.Y, 12 // merge, 1, 0, callbacks, shuffle=False)
+            model.fit(**probe.batched(np.arange(48), replicas.Y, 12 // merge), callbacks=callbacks)
             return np.concatenate([weight.ravel() for weight in model.get_weights()])
 
         assert_rates(fit(modes.two_cpus(), merge), fit(tf.distribute.get_strategy(), 1))
@@ -189,19 +185,13 @@ class TwoWorkersTest(absltest.TestCase):
         with socket.socket() as first, socket.socket() as second:
             for free in (first, second):
                 free.bind(("127.0.0.1", 0))
-            cluster = {"worker": [f"127.0.0.1:{free.getsockname()[1]}" for free in (first, second)]}
-        workers = []
+            addresses = [f"127.0.0.1:{free.getsockname()[1]}" for free in (first, second)]
+        results = FORKS.Queue()
         for index in range(2):
-            config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-            worker = subprocess.Popen(
-                [sys.executable, "-m", "lr_decay_test.replicas"],
-                env={**os.environ, "TF_CONFIG": config},
-                cwd=Path(__file__).parents[1],
-                stdout=subprocess.PIPE,
-            )
+            worker = FORKS.Process(target=replicas.work, args=(addresses, index, results))
+            worker.start()
             self.addCleanup(worker.kill)
-            workers.append(worker)
-        first, second = (json.loads(worker.communicate(timeout=300)[0]) for worker in workers)
+        first, second = (results.get(timeout=300) for _ in range(2))
         self.assertEqual(first, second)
         assert_rates(first, [one_large_batch()] * 2)
 

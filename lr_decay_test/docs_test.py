@@ -1,34 +1,19 @@
 """The manual's snippets and the examples run."""
 
 import contextlib
-import multiprocessing
 import re
-import runpy
 import shlex
 import subprocess
 import sys
 import tempfile
-import traceback
 from pathlib import Path
 
 from absl.testing import absltest, parameterized
 
+from lr_decay_test.processes import python
+
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
-
-# Each program gets a process of its own, forked from one that has done the slow imports.
-PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["tensorflow", "keras"])
-
-
-def run_as_main(path):
-    sys.argv, sys.path = [path], [str(Path(path).parent), *sys.path]
-    with open("printed.txt", "w") as file, contextlib.redirect_stdout(file):
-        try:
-            runpy.run_path(path, run_name="__main__")
-        except Exception:
-            Path("error.txt").write_text(traceback.format_exc())
-            raise
 
 
 def blocks(page, language):
@@ -40,18 +25,10 @@ class DocsTest(parameterized.TestCase):
         self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
         Path("examples").symlink_to(ROOT / "examples")
 
-    def python(self, path):
-        Path("error.txt").touch()
-        process = PROCESSES.Process(target=run_as_main, args=[path])
-        process.start()
-        process.join()
-        self.assertEqual(process.exitcode, 0, Path("error.txt").read_text())
-        return Path("printed.txt").read_text()
-
     @parameterized.parameters(page for page in PAGES if blocks(page, "python"))
     def test_python_snippets(self, page):
         Path("page.py").write_text("\n".join(blocks(page, "python")))
-        self.python("page.py")
+        python("page.py")
 
     @parameterized.parameters(page for page in PAGES if blocks(page, "console"))
     def test_commands_print_what_is_shown(self, page):
@@ -80,7 +57,7 @@ class DocsTest(parameterized.TestCase):
         ("two_devices", r"Test accuracy: 9[5-9]"),
     )
     def test_example(self, name, expected):
-        self.assertRegex(self.python(f"examples/{name}.py"), expected)
+        self.assertRegex(python(f"examples/{name}.py"), expected)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,9 @@ class SizesTest(InFolder):
             np.testing.assert_allclose(moves, wanted, rtol=0, atol=2e-9)
 
     def test_validation_split_and_steps_per_execution(self):
-        assert_rates(fit(sgd(), 10, validation_split=0.5), line(5))
+        model, x, moves = sgd(), np.ones((10, 1)), probe.Moves()
+        model.fit(x, x, 1, verbose=0, callbacks=[moves, FitToRun()], validation_split=0.5)
+        assert_rates(moves.moves, line(5))
         if keras.backend.backend() != "torch":
             assert_rates(sum(fit(sgd(steps_per_execution=4), 5, 2)), line(10).sum())
             model = sgd(steps_per_execution=2)

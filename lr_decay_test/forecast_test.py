@@ -4,8 +4,6 @@ import dataclasses
 import pickle
 import random
 import string
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from absl.testing import absltest, parameterized
 
 from lr_decay import analysis, config, schedules
 from lr_decay.analysis import Log
+from lr_decay_test import processes
 from lr_decay_test.loss_law import Law
 
 PEAK, WARMUP, SHORT, LONG = 3e-4, 400, 8000, 24_000
@@ -251,10 +250,7 @@ class RealRunTest(absltest.TestCase):
         # The standard library, which the example reads by default, differs in each Python.
         text = Path(self.enterContext(tempfile.TemporaryDirectory())) / "text"
         text.write_text(made_up_text(random.Random(0)))
-        command = [sys.executable, example, "--size", "smoke", "--text", text]
-        result = subprocess.run(command, capture_output=True, text=True)
-        self.assertEqual(result.returncode, 0, result.stderr)
-        lines = result.stdout.splitlines()
+        lines = processes.python(example, "--size", "smoke", "--text", text).splitlines()
         pilots_loss = min(float(line.split()[-1]) for line in lines[:2])
         for line in lines[-3:-1]:
             loss, low, high, outcome = map(float, line.replace(" to ", " ").split()[1:])

@@ -1,4 +1,4 @@
-"""What Keras's JAX step is given, on two devices. `keras_on_jax_test` runs it in its own process."""
+"""What the JAX step is given, on two devices. `keras_on_jax_test` runs it in its own process."""
 
 import jax
 import keras

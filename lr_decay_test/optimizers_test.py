@@ -27,7 +27,7 @@ def regression(optimizer):
 
 
 def train(model, rows=slice(None), batch_size=4):
-    model.fit(X[rows], Y[rows], batch_size, shuffle=False, verbose=0)
+    model.fit(**probe.batched(X[rows], Y[rows], batch_size))
     return np.concatenate([weight.ravel() for weight in model.get_weights()])
 
 

@@ -114,12 +114,23 @@ def compiled_update(optimizer, variables, traced=True):
     return apply_eagerly
 
 
+def batched(x, y, batch_size):
+    """Arguments for a quiet `fit` on these rows, in their order."""
+    options = {"verbose": 0, "shuffle": False}
+    if keras.backend.backend() != "tensorflow":
+        return {"x": x, "y": y, "batch_size": batch_size, **options}
+    import tensorflow as tf
+
+    # The pipeline that Keras builds from arrays takes longer than most of these runs.
+    return {"x": tf.data.Dataset.from_tensor_slices((x, y)).batch(batch_size), **options}
+
+
 def fit(probe, batches=1, epochs=1, callbacks=(), inputs=None, batch_size=1, **options):
     """Trains, and returns the move of the weight in each batch."""
     x = np.ones((batches * batch_size, 1)) if inputs is None else np.reshape(inputs, (-1, 1))
-    recorder, options = Moves(), {"verbose": 0, "shuffle": False, **options}
-    x = x.astype("float32")
-    probe.fit(x, x, batch_size, epochs, callbacks=[recorder, *callbacks], **options)
+    x, recorder = x.astype("float32"), Moves()
+    options = batched(x, x, batch_size) | options
+    probe.fit(epochs=epochs, callbacks=[recorder, *callbacks], **options)
     return recorder.moves
 
 

@@ -1,7 +1,7 @@
-"""A training loop for any tf.distribute strategy. As a program, one of two workers."""
+"""A training loop for any tf.distribute strategy."""
 
 import json
-import sys
+import os
 
 import keras
 import numpy as np
@@ -46,6 +46,9 @@ def train(strategy, merge, name="momentum", overflow_at=None, traced=True, **swi
     return [np.hstack([part.numpy() for part in copy]).tolist() for copy in copies]
 
 
-if __name__ == "__main__":
+def work(addresses, index, results):
+    """The program of one of several workers."""
+    task = {"type": "worker", "index": index}
+    os.environ["TF_CONFIG"] = json.dumps({"cluster": {"worker": addresses}, "task": task})
     workers = tf.distribute.MultiWorkerMirroredStrategy()
-    json.dump([train(workers, 1)[0], train(workers, 3, overflow_at=4)[0]], sys.stdout)
+    results.put([train(workers, 1)[0], train(workers, 3, overflow_at=4)[0]])

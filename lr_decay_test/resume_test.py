@@ -1,14 +1,8 @@
-"""A run killed with SIGKILL goes on at the same rates, by every route.
-
-As a program with a folder and an order, this file is the run that gets killed.
-"""
+"""A run killed with SIGKILL goes on at the same rates, by every route."""
 
 import os
 import signal
-import subprocess
-import sys
 import tempfile
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -19,6 +13,7 @@ from lr_decay.keras import ReduceOnPlateau
 from lr_decay.optimizers import Strategy, build_optimizer
 from lr_decay.schedules import warmup_cosine
 from lr_decay_test import probe
+from lr_decay_test.processes import FORKS
 
 SCHEDULE = warmup_cosine(0.1, 20, warmup_steps=8)
 BATCHES, EPOCHS, KILLED_IN = 3, 9, 3
@@ -59,9 +54,10 @@ class ResumeTest(parameterized.TestCase):
     @parameterized.parameters("before", "after")
     def test_savers_listed(self, order):
         folder = self.enterContext(tempfile.TemporaryDirectory())
-        command = [sys.executable, "-m", "lr_decay_test.resume_test", folder, order]
-        killed = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
-        self.assertEqual(killed.returncode, -signal.SIGKILL, killed.stderr.decode())
+        killed = FORKS.Process(target=run_until_killed, args=(folder, order))
+        killed.start()
+        killed.join()
+        self.assertEqual(killed.exitcode, -signal.SIGKILL)
         wanted = run(new_model())[KILLED_IN * BATCHES :]
 
         models = {"keras": keras.saving.load_model(f"{folder}/m.keras")}
@@ -78,7 +74,4 @@ class ResumeTest(parameterized.TestCase):
 
 
 if __name__ == "__main__":
-    if sys.argv[2:] in (["before"], ["after"]):
-        run_until_killed(*sys.argv[1:])
-    else:
-        absltest.main()
+    absltest.main()

@@ -57,7 +57,7 @@ class SavedFilesTest(parameterized.TestCase):
         routes = {"keras": READS_KERAS_FILES, "tree": not in_float16, "tf": ON_TENSORFLOW}
         for route in ["weights", *filter(routes.get, routes)]:
             with self.subTest(route):
-                keras.backend.clear_session()
+                keras.backend.clear_session(free_memory=False)
                 keras.config.set_dtype_policy(saved_runs.policy(name))
                 scheduler = saved_runs.plateau_scheduler()
                 model = self.load(folder, name, route, scheduler)

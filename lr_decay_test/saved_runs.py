@@ -103,7 +103,7 @@ def train(name, model, scheduler, first, last):
         callbacks.append(StepScheduler(scheduler, monitor="score"))
     elif name not in ("merge_alone", "keras_schedule"):
         callbacks.append(ReduceOnPlateau("score", 0.5, patience=3, mode="min", min_lr=0.02))
-    model.fit(X, Y, 2, last, verbose=0, callbacks=callbacks, shuffle=False, initial_epoch=first)
+    model.fit(**probe.batched(X, Y, 2), initial_epoch=first, epochs=last, callbacks=callbacks)
     return np.concatenate([weight.ravel() for weight in model.get_weights()]).tolist()
 
 

@@ -18,7 +18,7 @@ from lr_decay.analysis.forecasting.pilots import Pilot, in_steps
 from lr_decay.analysis.forecasting.priors import PRIORS
 from lr_decay.analysis.forecasting.ranking import Ranking
 from lr_decay.cli import sources
-from lr_decay.cli.options import define_columns, define_steps, is_log, read_log
+from lr_decay.cli.options import check_output, define_columns, define_steps, is_log, read_log
 from lr_decay.config.errors import located
 from lr_decay.schedules import Schedule
 from lr_decay.schedules.lengths import Measure
@@ -75,8 +75,7 @@ def run(words: Sequence[str], options: flags.FlagValues) -> int:
 
 def _check_outputs(outputs: Sequence[str], inputs: Sequence[str]) -> None:
     for path in outputs:
-        if not path.lower().endswith(_RECIPES + _PICTURES):
-            raise ValueError(f"--output must end in .yaml, .json, .png or .svg, got {path!r}.")
+        check_output(path, *_RECIPES, *_PICTURES)
         if Path(path).resolve() in {Path(word).resolve() for word in inputs}:
             raise ValueError(f"--output would overwrite {path}, which the forecast reads.")
 

@@ -48,7 +48,8 @@ def define_output(options: flags.FlagValues, text: str, default: str | None = No
 
 def check_output(path: str | None, *suffixes: str) -> None:
     if path is not None and not path.lower().endswith(suffixes):
-        raise ValueError(f"--output must end in {' or '.join(suffixes)}, got {path!r}.")
+        choices = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        raise ValueError(f"--output must end in {choices}, got {path!r}.")
 
 
 def read_one(command: str, words: Sequence[str], options: flags.FlagValues) -> list[sources.Run]:

@@ -17,7 +17,8 @@ from lr_decay_test.saved_runs import EPOCHS, SAVED_AT
 
 FOLDERS = sorted(folder.name for folder in Path(__file__).with_name("saved").iterdir())
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
-READS_KERAS_FILES = probe.KERAS_VERSION >= (3, 16)  # Keras cannot read a later release's layers.
+# Keras 3.16 wrote the files. 3.12 cannot read its layers, and names the optimizers otherwise.
+IS_RECENT = probe.KERAS_VERSION >= (3, 16)
 
 
 def saved(folder, name):
@@ -54,7 +55,7 @@ class SavedFilesTest(parameterized.TestCase):
         self.addCleanup(keras.config.set_dtype_policy, "float32")
         # Back ends round float16 differently, and Keras's own paths vary under its loss scaling.
         in_float16 = name == "mixed_float16"
-        routes = {"keras": READS_KERAS_FILES, "tree": not in_float16, "tf": ON_TENSORFLOW}
+        routes = {"keras": IS_RECENT, "tree": IS_RECENT and not in_float16, "tf": ON_TENSORFLOW}
         for route in ["weights", *filter(routes.get, routes)]:
             with self.subTest(route):
                 keras.backend.clear_session(free_memory=False)

@@ -221,25 +221,29 @@ class CallbacksTest(InFolder):
         # More batches than the logger works out at once.
         reader, rates, line = keras.callbacks.TerminateOnNaN(), {}, Linear(1.0, 0.0, 2000)
         reader.on_batch_end = lambda batch, logs: rates.update({batch: logs["learning_rate"]})
-        model, x = probe.model(build_optimizer("sgd", line), steps_per_execution=10), np.ones(1100)
-        model.fit(x[:, None], x, 1, verbose=0, callbacks=[reader, LearningRateLogger()])
-        self.assertLen(rates, 110)
-        assert_rates([rates[batch] for batch in sorted(rates)], 1 - np.arange(9, 1100, 10) / 2000)
+        x = np.ones((1100, 1), "float32")
+        sgd(line).fit(**probe.batched(x, x, 1), callbacks=[reader, LearningRateLogger()])
+        assert_rates([rates[batch] for batch in range(1100)], 1 - np.arange(1100) / 2000)
 
     def test_the_logger_takes_epochs_of_unequal_length(self):
         x, model = np.ones((3, 1)), sgd(LINE)
         model.fit(x, x, 1, 2, steps_per_epoch=2, verbose=1, callbacks=[LearningRateLogger()])
         assert_rates(model.history.history["learning_rate"], [0.9, 0.8])
 
+    def frees_its_data(self, model, callbacks):
+        x = np.ones((10, 1), "float32")
+        model.fit(x, x, 1, verbose=1, callbacks=callbacks)
+        x = weakref.ref(x)
+        return x() is None
+
     def test_a_fit_lets_go_of_its_data(self):
         # Freeing an iterator in a later collection can halt TensorFlow for a minute.
         self.addCleanup(gc.enable)
         gc.disable()
+        if not self.frees_its_data(probe.model("sgd"), []):
+            self.skipTest("this release of Keras keeps the data by itself")
         callbacks = [FitToRun(verbose=False), LearningRateLogger(), ReduceOnPlateau("loss")]
-        model, x = sgd(LINE), np.ones((10, 1), "float32")
-        model.fit(x, x, 1, verbose=1, callbacks=callbacks)
-        x = weakref.ref(x)
-        self.assertIsNone(x())
+        self.assertTrue(self.frees_its_data(sgd(LINE), callbacks))
 
     def test_a_model_with_optimizers_of_its_own(self):
         model = probe.model("rmsprop")

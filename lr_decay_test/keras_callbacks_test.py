@@ -2,9 +2,11 @@
 
 import contextlib
 import csv
+import gc
 import io
 import itertools
 import random
+import weakref
 
 import keras
 import numpy as np
@@ -215,6 +217,14 @@ class StepSchedulerTest(InFolder):
 
 
 class RangeTestTest(InFolder):
+    def test_lets_go_of_its_data(self):
+        self.addCleanup(gc.enable)
+        gc.disable()
+        model, x = probe.model(SGD()), np.ones((8, 1), "float32")
+        find_learning_rate(model, x, x, steps=3, verbose=False, batch_size=1)
+        x = weakref.ref(x)
+        self.assertIsNone(x())
+
     def test_reports_each_batchs_own_loss_at_rising_rates(self):
         # The probe's loss is minus the sum of the rates so far.
         test = find_learning_rate(

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import math
 import os
 import sys
@@ -95,6 +96,9 @@ def find_learning_rate(
     sweep = _Sweep(Exponential(start, steps - 1, end / start)(np.arange(steps)), verbose)
     with _on_trial(model):
         model.fit(x, y, epochs=sys.maxsize, verbose=0, callbacks=[sweep], **fit_arguments)
+    # A fit that stops inside an epoch leaves its iterator in a cycle. Freed later, in the real run,
+    # it can halt TensorFlow for a minute.
+    gc.collect()
     if not sweep.losses:
         raise ValueError("The first batch gave no finite loss, so there is no range to test.")
     rates, losses = sweep.rates[: len(sweep.losses)], np.array(sweep.losses)

@@ -24,3 +24,4 @@ def assert_passes(test, backend, module, **environment):
     test.assertRegex(result.stderr, r"Ran [1-9]\d* tests? in .*\n\nOK")
     if os.environ.get("LR_DECAY_NO_SKIPS"):
         test.assertNotIn("OK (skipped", result.stderr)
+    return result.stderr
